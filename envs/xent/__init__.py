@@ -1,0 +1,1 @@
+"""The Xent language, its games and their stories."""

@@ -1,0 +1,1 @@
+"""The judge, and amounts of cross-entropy as data."""

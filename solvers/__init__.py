@@ -1,0 +1,1 @@
+"""Expert play. No solver ships yet."""

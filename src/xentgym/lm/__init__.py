@@ -1,0 +1,1 @@
+"""Loading, scoring and sampling language models, for judges and policies alike."""

@@ -1,0 +1,73 @@
+"""Faster float32 kernels for CPUs, with the same mathematics."""
+
+import os
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers.activations import NewGELUActivation
+from transformers.pytorch_utils import Conv1D
+
+if hasattr(os, "register_at_fork"):
+    # OpenMP's threads don't survive a fork, and an async vector's worker would wait for them forever.
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+
+
+def _has_onednn(weight: Tensor) -> bool:
+    return (
+        weight.is_cpu
+        and weight.dtype == torch.float32
+        and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+        and torch.backends.mkldnn.is_available()
+    )
+
+
+def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    result: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+    return result
+
+
+class _FrozenProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, packed: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.weight = weight
+        return _product(inputs, packed, bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
+        return _product(gradient, ctx.weight.t(), None), None, None, None
+
+
+class FrozenLinear:
+    """`inputs @ weight.T + bias` for a weight that never changes.
+
+    On x86 it runs on oneDNN, which uses the widest vectors on every maker's CPU. Torch's default,
+    MKL, does so only on Intel's.
+    """
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        self.weight, self.bias = weight.detach(), None if bias is None else bias.detach()
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(self.weight) if _has_onednn(weight) else None
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        if self.packed is None or not inputs.numel():
+            return nn.functional.linear(inputs, self.weight, self.bias)
+        if inputs.requires_grad:
+            result: Tensor = _FrozenProduct.apply(inputs, self.weight, self.packed, self.bias)
+            return result
+        return _product(inputs, self.packed, self.bias)
+
+
+def speed_up(model: nn.Module) -> None:
+    """Swaps the kernels of a model whose present weights stay frozen. LoRA may be added afterwards."""
+    for module in model.modules():
+        faster: Any = None
+        if isinstance(module, NewGELUActivation):
+            faster = partial(nn.functional.gelu, approximate="tanh")
+        elif type(module) is nn.Linear and _has_onednn(module.weight):
+            faster = FrozenLinear(module.weight, module.bias)
+        elif type(module) is Conv1D and _has_onednn(module.weight):
+            faster = FrozenLinear(module.weight.t(), module.bias)
+        if faster:
+            module.forward = faster

@@ -1,0 +1,79 @@
+"""Loads models by Hugging Face name, model folder or run folder."""
+
+from functools import cache
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from transformers import AutoModelForCausalLM
+
+from xentgym.errors import ModelError, first_line
+from xentgym.lm.kernels import speed_up
+from xentgym.lm.model import LanguageModel
+from xentgym.lm.probes import enable_exact_shortcuts
+from xentgym.lm.tokenizer import adapter_base, load_tokenizer, unloadable
+
+_DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+
+
+def find_device(name: str) -> torch.device:
+    """`auto` is CUDA or MPS where there is one, else the CPU."""
+    try:
+        device = (torch.accelerator.current_accelerator(True) or "cpu") if name == "auto" else name
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ModelError(f"can't use the device {name!r}; try auto or cpu ({first_line(error)})") from error
+
+
+def _load_network(name: str, device: torch.device, dtype: str) -> Any:
+    """The model, or the one under its adapter, frozen and without dropout."""
+    if dtype not in _DTYPES:
+        raise ModelError(f"unknown precision {dtype!r}; use one of {', '.join(_DTYPES)}")
+    tokenizer = load_tokenizer(name)
+    try:
+        network, report = AutoModelForCausalLM.from_pretrained(
+            tokenizer.base,
+            revision=tokenizer.revision,
+            dtype=_DTYPES[dtype],
+            device_map=device,
+            trust_remote_code=False,
+            output_loading_info=True,
+        )
+    except (OSError, ValueError, SafetensorError) as error:
+        raise unloadable(name, error) from error
+    if missing := report["missing_keys"]:
+        raise ModelError(f"{name} has no weights for {min(missing)}; use a whole causal language model")
+    return network.eval().requires_grad_(False)
+
+
+def _prepare(network: Any, name: str) -> LanguageModel:
+    speed_up(network)
+    model = LanguageModel(network, load_tokenizer(name))
+    enable_exact_shortcuts(model)
+    return model
+
+
+def load_frozen(name: str, device: str = "auto", dtype: str = "float32") -> LanguageModel:
+    """A model that nobody trains. It is loaded once a process, whoever asks for it."""
+    return _load_frozen(name, find_device(device), dtype)
+
+
+@cache
+def _load_frozen(name: str, device: torch.device, dtype: str) -> LanguageModel:
+    network = _load_network(name, device, dtype)
+    if adapter_base(name):
+        from peft import PeftModel
+
+        network = PeftModel.from_pretrained(network, name).merge_and_unload()
+    return _prepare(network, name)
+
+
+def load_trainable(name: str, device: str, dtype: str, lora_rank: int) -> tuple[LanguageModel, Any]:
+    """A copy of its own, and its PEFT wrapper: a new LoRA adapter, or the one that `name` holds."""
+    from peft import LoraConfig, PeftModel, get_peft_model
+
+    model = _prepare(_load_network(name, find_device(device), dtype), name)
+    if adapter_base(name):
+        return model, PeftModel.from_pretrained(model.network, name, is_trainable=True)
+    lora = LoraConfig(r=lora_rank, lora_alpha=2 * lora_rank, target_modules="all-linear", task_type="CAUSAL_LM")
+    return model, get_peft_model(model.network, lora, revision=model.tokenizer.revision)

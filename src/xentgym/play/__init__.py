@@ -1,0 +1,1 @@
+"""Policies, rollouts and trajectories."""

@@ -1,0 +1,1 @@
+"""Trainers. `ppo.py` and `grpo.py` also run as scripts."""
