@@ -4,11 +4,23 @@ from collections.abc import Sequence
 
 from cyclopts import App
 
+from xentgym.cli.evaluate import evaluate
+from xentgym.cli.listing import list_environments
+from xentgym.cli.play import play
+from xentgym.cli.score import score
 from xentgym.cli.stories import stories
 from xentgym.console import run_app
+from xentgym.train.command import COMMANDS
 
 app = App(name="xentgym", help="Train and evaluate language models on Xent games.")
+app.command(list_environments, name="list")
+app.command(play)
+app.command(score)
+app.command(evaluate, name="eval")
 app.command(stories)
+app.command(train := App(name="train", help="Train a policy."))
+for command in COMMANDS.values():
+    train.command(command)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -1,0 +1,129 @@
+"""What a text environment is: a task that starts episodes, and episodes that ask instead of calling."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from xentgym.envs.words import WordBan
+from xentgym.errors import TooLongError, XentgymError
+from xentgym.rewards.amount import Answers, Term
+from xentgym.rewards.judge import Judge
+
+MAX_CHARACTERS = 100_000  # in a reply, an observation or any text that a game makes
+
+
+@dataclass(frozen=True)
+class LegalMove:
+    """Guides a policy. The episode enforces its rules whether or not the policy follows them."""
+
+    max_tokens: int | None = None  # the judge's tokens, if there is a judge
+    fill: bool = False  # a policy should use all of them, or it may learn to pass and never recover
+    bans: tuple[WordBan, ...] = ()
+    words: tuple[tuple[str, int], ...] | None = None  # the only words, each with its cost in tokens
+    characters: frozenset[str] | None = None  # the only characters
+    choices: tuple[str, ...] | None = None  # the only moves
+
+
+@dataclass(frozen=True)
+class Turn:
+    observation: str  # all that the player knows, earlier turns included
+    legal: LegalMove = LegalMove()
+    player: str = "black"
+
+
+class Episode(ABC):
+    """Plain state: `copy.deepcopy` and `pickle` work at any point."""
+
+    judge: Judge | None = None
+
+    @abstractmethod
+    def turn(self) -> Turn | None:
+        """None once the episode is over."""
+
+    @abstractmethod
+    def act(self, move: str) -> None:
+        """Takes a move. Call `settle` before looking at the episode again."""
+
+    @abstractmethod
+    def scores(self) -> dict[str, float]:
+        """Each player's score so far."""
+
+    def requests(self) -> Collection[Term]:
+        """What the judge must answer before the episode can go on."""
+        return ()
+
+    def answer(self, answers: Answers) -> None:
+        raise NotImplementedError("an episode that makes requests must take their answers")
+
+    def ending(self) -> str:
+        """The last observation."""
+        return "The episode is over."
+
+    def invalid_moves(self) -> int:
+        return 0
+
+    def item(self) -> dict[str, Any]:
+        """The JSON arguments with which `Task.start` repeats this episode."""
+        return {}
+
+
+class Task(ABC):
+    """One split of an environment's items. It never changes, so copies share it."""
+
+    name: str
+    seats: tuple[str, ...] = ("black",)  # the players who move; rewards are the first one's
+    judge: Judge | None = None
+
+    @abstractmethod
+    def __len__(self) -> int:
+        """How many items evaluation can play without using any content twice."""
+
+    @abstractmethod
+    def start(self, seed: int, item: int | None = None) -> Episode:
+        """An episode on the numbered item, or on one drawn with the seed."""
+
+    def settings(self) -> dict[str, Any]:
+        """What a trajectory must name, besides its item, to be replayed alone."""
+        return {}
+
+    def content_keys(self) -> Collection[str]:
+        """Hashes of the split's content. A run records them, and evaluation leaves them out."""
+        return ()
+
+    def without(self, content_keys: Collection[str]) -> Self:
+        return self
+
+    def longest(self) -> Episode:
+        """The episode likeliest to overrun a model's context. Trainers try it before they begin."""
+        return self.start(0)
+
+    def __deepcopy__(self, _: Any) -> Self:
+        return self
+
+
+def parse_move(reply: str) -> str:
+    """The last `<move>...</move>` outside `<think>` blocks, else the whole reply.
+
+    An unclosed `<think>` runs to the end. Of several `<move>` before one `</move>`, the last counts.
+    """
+    if not isinstance(reply, str):
+        raise XentgymError(f"a move must be text, not {type(reply).__name__}")
+    if len(reply) > MAX_CHARACTERS:
+        raise TooLongError(f"a reply has {len(reply)} characters; the limit is {MAX_CHARACTERS}")
+    spoken = re.sub(r"(?s)<think>.*?(?:</think>|\Z)", "", reply)
+    _, opened, rest = spoken[: spoken.rfind("</move>") + 1].rpartition("<move>")
+    return (rest + "/move>").partition("</move>")[0] if opened else reply
+
+
+def settle(episodes: Sequence[Episode]) -> None:
+    """Answers the episodes' requests, sending each judge all of its own as one batch."""
+    while asking := [(episode, terms) for episode in episodes if (terms := episode.requests())]:
+        for judge in dict.fromkeys(episode.judge for episode, _ in asking):
+            assert judge is not None, "an episode that makes requests needs a judge"
+            own = [(episode, terms) for episode, terms in asking if episode.judge is judge]
+            answers = judge.answer(term for _, terms in own for term in terms)
+            for episode, terms in own:
+                episode.answer({term: answers[term] for term in terms})
+        episodes = [episode for episode, _ in asking]

@@ -1,0 +1,126 @@
+"""A Xent game with its judge, its rules and one split of its stories."""
+
+import copy
+import heapq
+import random
+from collections.abc import Collection, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from xentgym.envs.contract import Episode, Task
+from xentgym.envs.splits import check_split, content_key, split_of
+from xentgym.envs.xent.analysis import varies_with_seed
+from xentgym.envs.xent.episode import XentEpisode
+from xentgym.envs.xent.maps import MapSource
+from xentgym.envs.xent.program import parse_program
+from xentgym.envs.xent.round import Map
+from xentgym.envs.xent.rules import find_rules
+from xentgym.envs.xent.stories import PACK, StorySource, load_stories
+from xentgym.envs.xent.values import Fault
+from xentgym.errors import GameError, XentgymError
+from xentgym.files import read_text
+from xentgym.rewards.judge import DEFAULT_JUDGE, load_judge
+from xentgym.rewards.judge import Judge
+from xentgym.seeds import derive_seed
+
+_SEEDED_MAPS = 1000  # in a split of a game that has no stories, but draws at random
+
+
+class XentTask(Task):
+    judge: Judge
+
+    def __init__(
+        self,
+        game: str | PathLike[str] | None = None,
+        judge: str = DEFAULT_JUDGE,
+        rules: str = "strict",
+        split: str = "train",
+        stories: StorySource | None = None,
+        story_tokens: int | None = None,
+        rounds: int = 1,
+        judge_device: str = "auto",
+        judge_dtype: str = "float32",
+    ) -> None:
+        if game is None:
+            raise XentgymError("Game needs a .xent file: give a command its path, or pass game= in Python")
+        if rounds < 1 or (story_tokens is not None and story_tokens < 1):
+            raise XentgymError("rounds and story tokens must be at least 1")
+        check_split(split)
+        self.program = parse_program(read_text(Path(game)), str(game))
+        self.name, self.seats = Path(game).stem, self.program.seats
+        self.rules, self.split, self.rounds = find_rules(rules), split, rounds
+        pool = load_stories(PACK if stories is None else stories)
+        self.judge = load_judge(str(judge), judge_device, judge_dtype)
+        if story_tokens:
+            pool = self._cut(pool, story_tokens)
+        self._keep({key: story for key, story in pool.items() if split in ("all", split_of(key))})
+
+    def _cut(self, pool: dict[str, str], tokens: int) -> dict[str, str]:
+        """A story keeps the key, and so the split, of its whole text. Of equal openings the first stays."""
+        openings: dict[str, tuple[str, str]] = {}
+        for key, story in pool.items():
+            opening = self.judge.tokenizer.cut(story, slice(tokens), self.rules.specials)
+            openings.setdefault(content_key(opening), (key, opening))
+        return dict(openings.values())
+
+    def _keep(self, pool: dict[str, str]) -> None:
+        self._pool, self.stories = pool, list(pool.values())
+
+    def __len__(self) -> int:
+        if self.program.story_count:
+            return len(self.stories) // self.program.story_count
+        return _SEEDED_MAPS if varies_with_seed(self.program) else 1
+
+    def start(self, seed: int, item: int | None = None, stories: Sequence[str] | None = None) -> XentEpisode:
+        count = self.program.story_count
+        if stories is None:
+            stories = self._choose(seed, item)
+            seed = derive_seed(self.split, seed)  # a game without stories is held out by its seed alone
+        elif isinstance(stories, str) or len(stories) != count or not all(isinstance(s, str) for s in stories):
+            raise XentgymError(f"{self.name} needs a list of {count} {'story' if count == 1 else 'stories'}")
+        source = MapSource(iter(stories), self.judge, random.Random(seed))
+        fixed = {}
+        for position, call in self.program.map_calls.items():
+            try:
+                fixed[position] = call(source)
+            except Fault as fault:
+                raise GameError(str(fault), self.program.source, *position) from fault
+        return XentEpisode(Map(self.program, self.rules, self.judge, seed, tuple(stories), fixed), self.rounds)
+
+    def _choose(self, seed: int, item: int | None) -> list[str]:
+        count = self.program.story_count
+        if not len(self):
+            raise XentgymError(
+                f"{self.name} needs {count} of the stories but the {self.split} split has {len(self.stories)}; "
+                "give more stories, or use the split `all`"
+            )
+        if item is None:
+            return random.Random(seed).sample(self.stories, count)
+        if not 0 <= item < len(self):
+            raise XentgymError(f"the {self.split} split has items 0 to {len(self) - 1}, not {item}")
+        return self.stories[item * count : (item + 1) * count]
+
+    def longest(self) -> Episode:
+        if not len(self):
+            return self.start(0)  # raises
+        encode = self.judge.tokenizer.encode
+        stories = heapq.nlargest(self.program.story_count, self.stories, key=lambda story: len(encode(story)))
+        return self.start(0, stories=stories)
+
+    def settings(self) -> dict[str, Any]:
+        return {
+            "judge": self.judge.name,
+            "judge_revision": self.judge.tokenizer.revision,
+            "rules": self.rules.name,
+            "rounds": self.rounds,
+            "program": self.program.code,
+        }
+
+    def content_keys(self) -> Collection[str]:
+        return self._pool.keys() if self.program.story_count else ()
+
+    def without(self, content_keys: Collection[str]) -> Self:
+        rest = copy.copy(self)
+        rest._keep({key: story for key, story in self._pool.items() if key not in content_keys})
+        return rest

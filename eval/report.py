@@ -1,0 +1,73 @@
+"""Results as tables, for the terminal and as one page that works offline."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import rich.box
+import rich.table
+
+from xentgym.console import printable, stdout
+from xentgym.eval.intervals import Estimate
+from xentgym.files import write_text
+
+EXAMPLES = 3  # for each environment
+_LONGEST_EXCERPT = 110
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+def figure(fields: dict[str, Any], name: str) -> str:
+    return "-" if fields.get(name) is None else str(Estimate(fields[name], fields[f"{name}_ci"]))
+
+
+def score_table(lines: dict[str, str], results: Sequence[dict[str, Any]]) -> Table:
+    """A column for each result, and a row for each of the `lines`: a label, and the field that it shows."""
+    header = ["", *(f"{result['env']} ({result['n']} maps)" for result in results)]
+    rows = [[label, *(figure(result, name) for result in results)] for label, name in lines.items()]
+    return Table("Mean score [95% interval]", header, rows)
+
+
+CONTROLS = {"Same moves, other maps": "mismatched", "A pass": "pass", "Share of invalid moves": "invalid_share"}
+
+
+def example_table(columns: dict[str, Sequence[dict[str, Any]]]) -> Table:
+    """Each column holds trajectory rows of the same maps."""
+
+    def excerpt(value: Any) -> str:
+        text = json.dumps(value, ensure_ascii=False).removeprefix("[").removesuffix("]")
+        return text if len(text) <= _LONGEST_EXCERPT else text[:_LONGEST_EXCERPT] + "…"
+
+    def cells(rows: Sequence[dict[str, Any]]) -> list[str]:
+        shown = rows[0].get("stories") or [step["observation"] for step in rows[0]["steps"][:1]]
+        totals = (sum(step["reward"] for step in row["steps"]) for row in rows)
+        moves = (f"{excerpt(row['moves'])} {total:+.1f}" for row, total in zip(rows, totals, strict=True))
+        return [f"{rows[0]['env']}: {excerpt(shown)}", *moves]
+
+    return Table("The first maps", ["Map", *columns], [cells(r) for r in zip(*columns.values(), strict=True)])
+
+
+def print_tables(tables: Sequence[Table]) -> None:
+    for table in tables:
+        shown = rich.table.Table(title=table.title, title_justify="left", box=rich.box.SIMPLE_HEAD)
+        for heading in table.header:
+            shown.add_column(printable(heading), overflow="fold")
+        for row in table.rows:
+            shown.add_row(*map(printable, row))
+        stdout.print(shown)
+
+
+def write_report(path: Path, title: str, tables: Sequence[Table], curve: Sequence[float] = ()) -> None:
+    """`curve` is the mean training score of each rollout."""
+    template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
+    shown = [Table(t.title, t.header, [list(map(printable, row)) for row in t.rows]) for t in tables]
+    write_text(path, jinja2.Template(template, autoescape=True).render(title=title, tables=shown, curve=curve))

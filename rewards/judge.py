@@ -1,0 +1,74 @@
+"""A frozen language model that answers cross-entropy terms."""
+
+import math
+from collections import OrderedDict
+from collections.abc import Iterable
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from xentgym.lm.tokenizer import Ids, load_tokenizer
+from xentgym.rewards.amount import Answers, Term
+
+if TYPE_CHECKING:
+    from xentgym.lm.model import LanguageModel
+
+DEFAULT_JUDGE = "openai-community/gpt2"
+
+_REMEMBERED_TERMS = 1 << 15
+
+
+class Judge:
+    """Get one from `load_judge`. Copying or pickling it gives the process's one instance."""
+
+    def __init__(self, name: str, device: str, dtype: str) -> None:
+        self.name, self.device, self.dtype = name, device, dtype
+        self.tokenizer = load_tokenizer(name)
+        self._remembered: OrderedDict[Term, np.ndarray] = OrderedDict()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return load_judge, (self.name, self.device, self.dtype)
+
+    @property
+    def model(self) -> "LanguageModel":
+        """Loaded on first use: an async vector builds an environment before it forks, and never steps it."""
+        from xentgym.lm.loading import load_frozen
+
+        return load_frozen(self.name, self.device, self.dtype)
+
+    def answer(self, terms: Iterable[Term]) -> Answers:
+        """Scores all the terms that it does not remember as one batch."""
+        from xentgym.lm.scoring import score
+
+        wanted = list(dict.fromkeys(terms))
+        new = [term for term in wanted if term not in self._remembered]
+        for term, logprobs in zip(new, score(self.model, [self._pair(term) for term in new]), strict=True):
+            self._remembered[term] = logprobs / -math.log(2)
+        answers = {term: self._remembered[term] for term in wanted}
+        for term in wanted:
+            self._remembered.move_to_end(term)
+        while len(self._remembered) > _REMEMBERED_TERMS:
+            self._remembered.popitem(last=False)
+        return answers
+
+    def forget(self) -> None:
+        """A term's last digits depend on its batch, so repeating a run exactly needs an equal memory."""
+        self._remembered.clear()
+
+    def scored_tokens(self, term: Term) -> list[str]:
+        return [self.tokenizer.decode_inside([token]) for token in self._pair(term)[1]]
+
+    def _pair(self, term: Term) -> tuple[Ids, Ids]:
+        context = self.tokenizer.encode(term.context, term.specials)
+        text = self.tokenizer.encode(term.text, term.specials)
+        if term.from_start:
+            return (self.tokenizer.start_id, *context), text
+        return context + text[:1], text[1:]
+
+
+_shared_judge = cache(Judge)
+
+
+def load_judge(name: str = DEFAULT_JUDGE, device: str = "auto", dtype: str = "float32") -> Judge:
+    return _shared_judge(name, device, dtype)

@@ -1,0 +1,3 @@
+from xentgym.cli import main
+
+main()

@@ -1,0 +1,30 @@
+"""`xentgym list`."""
+
+import json
+from pathlib import Path
+
+from rich.table import Table
+
+from xentgym.cli.options import JsonFlag
+from xentgym.console import printable, stdout
+from xentgym.envs.registry import registered
+from xentgym.envs.xent.program import parse_program
+from xentgym.files import read_text
+
+
+def list_environments(*, as_json: JsonFlag = False) -> None:
+    """Show the registered environments."""
+    rows = []
+    for spec in registered():
+        about = "Your own .xent file: give a command its path." if spec.name == "Game" else ""
+        if game := spec.kwargs.get("game"):
+            about = parse_program(read_text(Path(game)), str(game)).briefing
+        rows.append({"id": spec.id, "about": about})
+    if as_json:
+        print(json.dumps(rows))
+        return
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    for row in rows:
+        table.add_row(*map(printable, row.values()))
+    stdout.print(table)

@@ -1,0 +1,12 @@
+"""Options that several commands have."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from xentgym.envs.settings import EnvSettings
+
+EnvOptions = Annotated[EnvSettings, Parameter(name="*")]
+JsonFlag = Annotated[bool, Parameter(name="--json", negative=(), help="Print JSON.")]
+
+DEFAULTS = EnvSettings()

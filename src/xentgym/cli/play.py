@@ -1,0 +1,43 @@
+"""`xentgym play`."""
+
+import secrets
+import sys
+from collections.abc import Sequence
+
+from xentgym.cli.options import DEFAULTS, EnvOptions
+from xentgym.console import printable
+from xentgym.envs.splits import Split
+from xentgym.errors import XentgymError
+from xentgym.play.policy import Ask, Reply
+from xentgym.play.rollout import rollout
+
+
+def play(
+    env: str = "Condense", /, *, seed: int | None = None, split: Split | None = None, options: EnvOptions = DEFAULTS
+) -> None:
+    """Play in the terminal. A move is one line, and its leading space counts.
+
+    Args:
+        env: An environment id or a .xent file.
+        seed: Decides the map. By default a new one each time.
+        split: By default train for the shipped stories, and all for your own.
+    """
+    task = options.task(env, split or ("all" if options.stories else "train"))
+    seed = secrets.randbelow(1_000_000) if seed is None else seed
+    episode = task.start(seed)
+
+    def person(asks: Sequence[Ask]) -> list[Reply]:
+        (ask,) = asks
+        print(f"\n{printable(ask.turn.observation)}")
+        try:
+            move = input(f"{ask.turn.player}> ")
+        except EOFError as error:
+            raise XentgymError("the input ended before the game did; an empty line is a pass") from error
+        if not sys.stdin.isatty():
+            print(printable(move))
+        return [Reply(move)]
+
+    print(f"{task.name}, --seed {seed}")
+    (played,) = rollout([(task, episode)], person)
+    print(f"\n{printable(episode.ending())}")
+    print("Score: " + ", ".join(f"{seat} {played.scores[seat]:+.2f}" for seat in task.seats))

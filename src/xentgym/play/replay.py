@@ -1,0 +1,66 @@
+"""Replays stored moves through the real environment."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from pydantic import BaseModel, PositiveInt, ValidationError
+
+from xentgym.envs.contract import Episode, Task
+from xentgym.envs.settings import EnvSettings
+from xentgym.envs.xent.task import XentTask
+from xentgym.errors import XentgymError
+from xentgym.files import read_json_lines
+from xentgym.play.policy import scripted
+from xentgym.play.rollout import rollout
+from xentgym.play.trajectory import FORMAT, Trajectory
+
+_ROWS_AT_ONCE = 1024
+
+
+class _Play(BaseModel):
+    """What a replay reads of a row. A trajectory's row has all of it."""
+
+    moves: list[str]
+    stories: list[str] = []
+    seed: int = 0
+    judge: str | None = None
+    rules: str | None = None
+    rounds: PositiveInt | None = None
+    format: int = FORMAT
+
+
+def replay_file(env: str, path: Path, settings: EnvSettings) -> Iterator[Trajectory]:
+    """In the file's order. Every row is checked before any is scored."""
+    task_for = cache(lambda **own: replace(settings, **own).task(env, "all"))
+    plays: list[tuple[str, list[str], tuple[Task, Episode]]] = []
+    for place, row in read_json_lines(path):
+        try:
+            play = _Play.model_validate(row)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise XentgymError(f"{place}: `{(*fault['loc'], 'the row')[0]}`: {fault['msg'].lower()}") from error
+        if play.format > FORMAT:
+            raise XentgymError(f"{place} is in format {play.format}; upgrade xentgym to read it")
+        own = {name: getattr(settings, name) or getattr(play, name) for name in ("judge", "rules", "rounds")}
+        task = task_for(**own)
+        if not isinstance(task, XentTask):
+            raise XentgymError(f"only Xent games can be replayed, and {task.name} is not one")
+        try:
+            episode = task.start(play.seed, stories=play.stories)
+        except XentgymError as error:
+            raise XentgymError(f"{place}: {error}") from error
+        plays.append((place, play.moves, (task, episode)))
+    if not plays:
+        raise XentgymError(f"{path} has no rows; give one JSON object a line, with `stories` and `moves`")
+    for start in range(0, len(plays), _ROWS_AT_ONCE):
+        places, moves, starts = zip(*plays[start : start + _ROWS_AT_ONCE], strict=True)
+        trajectories = rollout(starts, scripted(moves))
+        for place, given, played in zip(places, moves, trajectories, strict=True):
+            if len(played.steps) > len(given):
+                why = "; a move was rejected" if played.invalid_moves else ""
+                raise XentgymError(f"{place}: the game asks for more than the {len(given)} moves given{why}")
+            if len(played.steps) < len(given):
+                raise XentgymError(f"{place}: the game ended after {len(played.steps)} of {len(given)} moves")
+        yield from trajectories

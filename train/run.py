@@ -1,0 +1,157 @@
+"""A whole training run: evaluate, train or resume, evaluate again, and write the folder."""
+
+import math
+import time
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from transformers import TrainerCallback, set_seed
+
+from xentgym.console import log, progress_bar
+from xentgym.envs.contract import Task
+from xentgym.errors import XentgymError
+from xentgym.eval.evaluation import evaluate, play_items
+from xentgym.eval.report import write_report
+from xentgym.eval.seen import record_trained_on, trained_on
+from xentgym.files import read_json_lines, write_json, write_json_lines
+from xentgym.lm.loading import load_trainable
+from xentgym.lm.tokenizer import load_tokenizer
+from xentgym.play.local import LocalPolicy
+from xentgym.play.rollout import rollout
+from xentgym.play.trajectory import Trajectory
+from xentgym.seeds import derive_seed
+from xentgym.train.folder import FORMAT, check_usable, claim, last_checkpoint, mark_complete, read_json
+from xentgym.train.settings import Settings
+from xentgym.train.summary import summarise, summary_tables
+from xentgym.train.trainer import EnvTrainer
+from xentgym.train.trl_config import trl_config
+
+
+def train(trainer_type: type[EnvTrainer[Any]], settings: Settings) -> dict[str, Any]:
+    """Returns the summary. A finished run's is read back, and nothing is written."""
+    started = time.monotonic()
+    tasks = [settings.task(env, "train") for env in settings.env]
+    held_out = [settings.task(env, settings.eval_split) for env in settings.env]
+    _check_mixture(tasks, settings)
+    config = _config(trainer_type.algorithm, settings, tasks + held_out)
+    folder = settings.output_dir or _default_folder(config, tasks)
+    check_usable(folder, config)
+    if (folder / "summary.json").exists():
+        log(f"{folder} is already finished")
+        return dict(read_json(folder / "summary.json"))
+
+    arguments = trl_config(settings, folder)
+    set_seed(settings.seed)  # PEFT draws the adapter's first weights from the global generator
+    model, adapted = load_trainable(settings.policy, settings.device, settings.dtype, settings.lora_rank)
+    greedy = LocalPolicy(model, may_stop=settings.may_stop, reply_tokens=settings.reply_tokens)
+    # Better to fail now than an hour in, when the longest story comes up.
+    rollout([(task, task.longest()) for task in tasks + held_out], greedy)
+
+    with claim(folder, config):
+        checkpoint, earlier_seconds = last_checkpoint(folder)
+        started -= earlier_seconds
+        log(f"Resuming from {checkpoint}" if checkpoint else f"Training in {folder}")
+        record_trained_on(folder, trained_on(settings.policy).union(*(task.content_keys() for task in tasks)))
+        before = []
+        for number, task in enumerate(held_out):
+            path = folder / "held_out" / f"before-{number}-{task.name}.jsonl"
+            if not path.exists():
+                played = play_items(task, greedy, settings.eval_limit, f"{task.name}: before training")
+                write_json_lines(path, map(Trajectory.to_row, played))
+            before.append([row for _, row in read_json_lines(path)])
+
+        trainer = trainer_type(model, adapted, tasks, settings, arguments)
+        with _Keeper(folder, tasks, started) as keeper:
+            trainer.add_callback(keeper)
+            trainer.on_rollout = keeper.on_rollout
+            trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+        trainer.save_model()
+        adapted.eval()
+
+        after = [evaluate(task, greedy, settings.eval_limit) for task in held_out]
+        for number, (task, each) in enumerate(zip(held_out, after, strict=True)):
+            path = folder / "held_out" / f"after-{number}-{task.name}.jsonl"
+            write_json_lines(path, map(Trajectory.to_row, each.played))
+        history = [entry for entry in trainer.state.log_history if "reward" in entry]
+        summary = {
+            "format": FORMAT,
+            **summarise(before, after),
+            "episodes": len(trainer.train_dataset) * arguments.num_generations,
+            "seconds": time.monotonic() - started,
+        }
+        if history and all(entry["frac_reward_zero_std"] == 1 for entry in history):
+            log("warning: on every map all episodes scored the same, so there was nothing to learn from")
+        title = f"{trainer.algorithm.upper()}: {settings.policy}"
+        write_report(folder / "report.html", title, summary_tables(summary), [e["reward"] for e in history])
+        write_json(folder / "summary.json", summary)
+        log(f"Played {summary['episodes']} episodes in {summary['seconds']:.0f} s. The run is in {folder}")
+    return summary
+
+
+def _check_mixture(tasks: list[Task], settings: Settings) -> None:
+    weights = settings.weights
+    if not tasks or (weights and (len(weights) != len(tasks) or not all(0 < w < math.inf for w in weights))):
+        raise XentgymError("give --env at least one environment, and --weights a positive number for each")
+    for task in tasks:
+        if len(task.seats) > 1:
+            raise XentgymError(f"{task.name} has {len(task.seats)} players who move; training needs a game of one")
+
+
+def _config(algorithm: str, settings: Settings, tasks: list[Task]) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "algorithm": algorithm,
+        **{name: value for name, value in asdict(settings).items() if name != "output_dir"},
+        "policy_revision": load_tokenizer(settings.policy).revision,
+        "environments": [{"name": task.name, **task.settings()} for task in tasks[: len(settings.env)]],
+        "content_hash": f"{derive_seed(*(key for task in tasks for key in task.content_keys())):012x}",
+        "versions": {name: version(name) for name in ("xentgym", "torch", "transformers", "peft", "trl")},
+    }
+
+
+def _default_folder(config: dict[str, Any], tasks: list[Task]) -> Path:
+    digest = derive_seed(ascii({name: value for name, value in config.items() if name != "versions"}))
+    names = "+".join(task.name for task in tasks)[:60]
+    return Path("runs", f"{config['algorithm']}-{names}-seed{config['seed']}-{digest % 16**6:06x}")
+
+
+class _Keeper(TrainerCallback):
+    """Shows progress, keeps a sample of each rollout, and marks checkpoints as whole."""
+
+    def __init__(self, folder: Path, tasks: list[Task], started: float) -> None:
+        self.folder, self.tasks, self.started = folder, tasks, started
+        self.bar = progress_bar()
+        self.job = self.bar.add_task("Training")
+        self.status = "Training"
+
+    def __enter__(self) -> "_Keeper":
+        self.bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.bar.stop()
+
+    def on_rollout(self, step: int, trajectories: list[Trajectory]) -> None:
+        self.status = f"Training, score {sum(t.score for t in trajectories) / len(trajectories):+.2f}"
+        sampled = trajectories[:: math.ceil(len(trajectories) / 8)]
+        write_json_lines(self.folder / "trajectories" / f"step-{step:06}.jsonl", map(Trajectory.to_row, sampled))
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.bar.update(self.job, description=self.status, completed=state.global_step, total=state.max_steps)
+        if self.bar.disable and state.global_step % math.ceil(state.max_steps / 10) == 0:
+            log(f"{self.status}, step {state.global_step} of {state.max_steps}")
+
+    def on_train_begin(self, *_: Any, **__: Any) -> None:
+        self._forget()
+
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        mark_complete(self.folder / f"checkpoint-{state.global_step}", time.monotonic() - self.started)
+        self._forget()
+
+    def _forget(self) -> None:
+        """A resumed run starts with an empty judge's memory, so an unbroken one must have it here too."""
+        for task in self.tasks:
+            if task.judge:
+                task.judge.forget()

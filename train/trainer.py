@@ -1,0 +1,166 @@
+"""What PPO and GRPO share: TRL's loop and clipped loss, on our rollouts and our log-probabilities.
+
+TRL's own log-probabilities can carry neither move masks nor a shared prompt. `tests/test_trainer.py`
+checks each private method that is overridden here.
+"""
+
+import math
+import random
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+import torch
+from datasets import Dataset
+from peft import load_peft_weights, set_peft_model_state_dict
+from torch import Tensor
+from transformers import GradientCheckpointingLayer, PrinterCallback
+from trl import GRPOConfig, GRPOTrainer  # type: ignore[attr-defined]
+from trl.trainer.utils import use_adapter
+
+from xentgym.envs.contract import Task
+from xentgym.lm.model import LanguageModel
+from xentgym.play.local import LocalPolicy
+from xentgym.play.rollout import rollout
+from xentgym.play.trajectory import Trajectory
+from xentgym.seeds import derive_seed
+from xentgym.train.experience import Experience
+from xentgym.train.settings import Settings
+
+SettingsT = TypeVar("SettingsT", bound=Settings)
+
+_NO_SPREAD = 1e-3  # scores closer than this differ only by the judge's rounding
+
+
+class EnvTrainer(GRPOTrainer, Generic[SettingsT]):
+    """A subclass supplies `advantages`, and may add to the loss."""
+
+    args: Any
+    model: Any
+    algorithm: str
+    keeps_states = False
+
+    def __init__(
+        self, policy: LanguageModel, adapted: Any, tasks: list[Task], settings: SettingsT, config: GRPOConfig
+    ) -> None:
+        self.policy, self.tasks, self.settings = policy, tasks, settings
+        self.on_rollout: Callable[[int, list[Trajectory]], None] = lambda step, trajectories: None
+        self._batches: list[dict[str, Any]] = []
+        batches = config.max_steps * config.gradient_accumulation_steps
+        rollouts = math.ceil(batches / (config.steps_per_generation * config.num_iterations))
+        maps = rollouts * config.generation_batch_size // config.num_generations
+        super().__init__(
+            model=adapted,
+            args=config,
+            # A row only numbers a map. The number seeds everything else, so a resumed run repeats exactly.
+            train_dataset=Dataset.from_dict({"prompt": list(map(str, range(maps)))}),
+            processing_class=policy.tokenizer.inner,
+            reward_funcs=lambda **_: [],  # TRL insists on one; the environments pay the rewards
+        )
+        self.remove_callback(PrinterCallback)
+
+    def advantages(self, experience: Experience) -> dict[str, Tensor]:
+        """`advantages`, and whatever `extra_loss` needs, each (episodes, tokens)."""
+        raise NotImplementedError
+
+    def extra_loss(self, states: Tensor, batch: dict[str, Any]) -> Tensor | float:
+        """A mean over the batch's tokens, from their (tokens, width) states."""
+        return 0.0
+
+    def record(self, name: str, value: float) -> None:
+        self._metrics["train"][name].append(value)
+
+    def baseline_and_scale(self, trajectories: list[Trajectory]) -> tuple[Tensor, Tensor]:
+        """Each (episodes, 1): the mean score on the episode's map, and the spread that `scale_rewards` names."""
+        scores = torch.tensor([t.score for t in trajectories]).view(-1, self.num_generations)
+        baseline, scale = scores.mean(1, keepdim=True), scores.std(1, keepdim=True)
+        if self.scale_rewards == "batch":
+            # Within each environment, so that one with large rewards does not drown the others.
+            owners = [trajectory.task for trajectory in trajectories[:: self.num_generations]]
+            for task in set(owners):
+                own = torch.tensor([owner is task for owner in owners])
+                scale[own] = scale[own].square().mean().sqrt()
+        scale = torch.ones_like(scale) if self.scale_rewards == "none" else scale.where(scale > _NO_SPREAD, 1)
+        baseline, scale = (x.expand_as(scores).reshape(-1, 1).to(self.policy.device) for x in (baseline, scale))
+        return baseline, scale
+
+    def _play(self, maps: list[int]) -> list[Trajectory]:
+        settings, starts = self.settings, []
+        for number in maps:
+            generator = random.Random(derive_seed(settings.seed, "map", number))
+            (task,) = generator.choices(self.tasks, settings.weights or None)
+            starts.append((task, task.start(generator.getrandbits(48))))
+        policy = LocalPolicy(
+            self.policy,
+            self.temperature,
+            derive_seed(settings.seed, "moves", maps[0]),
+            may_stop=settings.may_stop,
+            reply_tokens=settings.reply_tokens,
+            keep_states=self.keeps_states,
+        )
+        trajectories = rollout(starts, policy)
+        self.on_rollout(self.state.global_step, trajectories)
+        scores = torch.tensor([trajectory.score for trajectory in trajectories])
+        self.record("reward", scores.mean().item())
+        for task in self.tasks:
+            if own := [trajectory.score for trajectory in trajectories if trajectory.task is task]:
+                self.record(f"reward/{task.name}", sum(own) / len(own))
+        no_signal = scores.view(-1, self.num_generations).std(1) <= _NO_SPREAD
+        self.record("frac_reward_zero_std", no_signal.float().mean().item())
+        moves = sum(len(trajectory.steps) for trajectory in trajectories)
+        self.record("invalid_share", sum(trajectory.invalid_moves for trajectory in trajectories) / moves)
+        return trajectories
+
+    @torch.no_grad()
+    def _collect(self, maps: list[int]) -> list[dict[str, Any]]:
+        """A rollout, as batches in the form that TRL's loss reads. Episodes on one map stay together."""
+        whole = Experience(self.policy, self._play(maps))
+        tables = {
+            "completion_ids": whole.table(whole.ids),
+            "completion_mask": whole.mask,
+            "old_per_token_logps": whole.sampled_logprobs(),
+            **self.advantages(whole),
+        }
+        batches = []
+        size = self.args.per_device_train_batch_size
+        for start in range(0, len(maps), size):
+            part = Experience(self.policy, whole.trajectories[start : start + size])
+            batch: dict[str, Any] = {k: v[start : start + size, : max(part.lengths)] for k, v in tables.items()}
+            batch["prompt_ids"] = batch["prompt_mask"] = part.mask[:, :0]  # prompts travel in the experience
+            if self.beta:
+                with use_adapter(self.model, "ref" if "ref" in self.model.peft_config else None):
+                    batch["ref_per_token_logps"] = part.logprobs_and_entropies(part.states(), self.temperature)[0]
+            batches.append({**batch, "experience": part, "num_items_in_batch": whole.mask.sum()})
+        return batches
+
+    def _prepare_inputs(self, generation_batch: Any) -> dict[str, Any]:
+        self.policy.network.eval()  # some dropout is not a module that TRL could switch off
+        if not self._batches:
+            self._step = self.state.global_step * self.args.gradient_accumulation_steps
+        if self._step % (self.args.steps_per_generation * self.num_iterations) == 0:
+            self._batches = self._collect([int(row["prompt"]) for row in generation_batch])
+        return self._batches[self._step % self.args.steps_per_generation]
+
+    def compute_loss(self, model: Any, inputs: Any, return_outputs: bool = False, **_: Any) -> Tensor:
+        for module in self.policy.network.modules() if self.args.activation_checkpointing else ():
+            if isinstance(module, GradientCheckpointingLayer):
+                module.training = True  # a layer checkpoints only in this mode
+        experience = inputs["experience"]
+        states = experience.states()
+        self._current = experience.logprobs_and_entropies(states, self.temperature)
+        loss: Tensor = super().compute_loss(model, inputs)
+        return loss + self.extra_loss(states, inputs) / self.current_gradient_accumulation_steps
+
+    def _get_per_token_logps_and_entropies(self, *_: Any, **__: Any) -> tuple[Tensor, Tensor, None]:
+        return *self._current, None
+
+    def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
+        """The trained adapter alone: no reference adapter, no tokenizer and no pickled arguments."""
+        self.model.save_pretrained(
+            output_dir or self.args.output_dir, selected_adapters=["default"], save_embedding_layers=False
+        )
+
+    def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
+        set_peft_model_state_dict(self.model, load_peft_weights(resume_from_checkpoint, device="cpu"))
+
+    def create_model_card(self, *_: Any, **__: Any) -> None:
+        """TRL's would say that every run is GRPO."""
