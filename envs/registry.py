@@ -77,4 +77,6 @@ def _find(env: str) -> EnvSpec:
         return specs[wanted.lower()]
     close = difflib.get_close_matches(wanted.lower(), specs, n=1)
     hint = f"did you mean {specs[close[0]].name}? " if close else ""
-    raise XentgymError(f"unknown environment {env!r}; {hint}`xentgym list` shows the ids, or give a .xent file")
+    raise XentgymError(
+        f"unknown environment {env!r}; {hint}`xentgym list` shows the ids, or give a .xent file"
+    )

@@ -26,4 +26,6 @@ class EnvSettings:
     """float32 (the default), or float16 or bfloat16, which can be off by whole bits."""
 
     def task(self, env: str, split: str) -> Task:
-        return make_task(env, split, **{field.name: getattr(self, field.name) for field in fields(EnvSettings)})
+        return make_task(
+            env, split, **{field.name: getattr(self, field.name) for field in fields(EnvSettings)}
+        )

@@ -87,18 +87,23 @@ class TextVectorEnv(VectorEnv[tuple[str, ...], Sequence[str], np.ndarray]):
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
     ) -> tuple[tuple[str, ...], Info]:
+        """`options["each"]` may list further options for each environment."""
         options = dict(options or {})
         chosen = np.flatnonzero(options.pop("reset_mask", np.ones(self.num_envs))).tolist()
         if not isinstance(seed, Sequence):
             seed = [None if seed is None else seed + i for i in range(self.num_envs)]
+        each = options.pop("each", [{}] * self.num_envs)
         self._check_count(seed, "seeds")
-        settle([self.envs[i].begin(seed[i], options) for i in chosen])
+        self._check_count(each, "options")
+        settle([self.envs[i].begin(seed[i], options | each[i]) for i in chosen])
         infos: Info = {}
         for i in chosen:
             self._add_info(infos, self._look(i), i)
         return tuple(self._observations), infos
 
-    def step(self, actions: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray, np.ndarray, np.ndarray, Info]:
+    def step(
+        self, actions: Sequence[str]
+    ) -> tuple[tuple[str, ...], np.ndarray, np.ndarray, np.ndarray, Info]:
         self._check_count(actions, "actions")
         idle = [env.over for env in self.envs]
         restarts = self.autoreset_mode is AutoresetMode.NEXT_STEP and all(env.episode for env in self.envs)

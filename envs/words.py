@@ -64,7 +64,18 @@ class PlainBan(WordBan):
 _LONG_WORD = 4
 _UNSPACED = "".join(
     rf"\p{{{script}}}"
-    for script in ("Han", "Hiragana", "Katakana", "Bopomofo", "Yi", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan")
+    for script in (
+        "Han",
+        "Hiragana",
+        "Katakana",
+        "Bopomofo",
+        "Yi",
+        "Thai",
+        "Lao",
+        "Khmer",
+        "Myanmar",
+        "Tibetan",
+    )
 )
 _LETTER = r"[\p{L}\p{M}\p{N}]"
 _UNSPACED_LETTER = regex.compile(rf"[{_LETTER}&&[{_UNSPACED}ー]]", regex.V1)
@@ -75,7 +86,9 @@ _IGNORED = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Script=Inhe
 @lru_cache(maxsize=1 << 16)
 def _fold(character: str) -> str:
     """Without case, accent, width or style. An invisible character folds to nothing."""
-    return _IGNORED.sub("", unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold()))
+    return _IGNORED.sub(
+        "", unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold())
+    )
 
 
 def fold(text: str) -> str:

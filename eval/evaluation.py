@@ -51,7 +51,13 @@ class Evaluation:
     def result(self) -> dict[str, Any]:
         score = estimate(self.scores)
         name = self.played[0].task.name
-        return {"env": name, "n": len(self.played), "mean": score.mean, "ci": score.ci, "metrics": self.metrics()}
+        return {
+            "env": name,
+            "n": len(self.played),
+            "mean": score.mean,
+            "ci": score.ci,
+            "metrics": self.metrics(),
+        }
 
 
 def evaluate(task: Task, policy: Policy, limit: int | None = None) -> Evaluation:

@@ -33,5 +33,7 @@ def estimate(values: Sequence[float] | np.ndarray) -> Estimate:
     elif len(data) < _FEWEST_FOR_BOOTSTRAP:
         low, high = stats.t.interval(0.95, len(data) - 1, mean, stats.sem(data))
     else:
-        low, high = stats.bootstrap((data,), np.mean, method="percentile", batch=256, rng=0).confidence_interval
+        low, high = stats.bootstrap(
+            (data,), np.mean, method="percentile", batch=256, rng=0
+        ).confidence_interval
     return Estimate(mean, (float(low), float(high)))

@@ -37,7 +37,11 @@ def score_table(lines: dict[str, str], results: Sequence[dict[str, Any]]) -> Tab
     return Table("Mean score [95% interval]", header, rows)
 
 
-CONTROLS = {"Same moves, other maps": "mismatched", "A pass": "pass", "Share of invalid moves": "invalid_share"}
+CONTROLS = {
+    "Same moves, other maps": "mismatched",
+    "A pass": "pass",
+    "Share of invalid moves": "invalid_share",
+}
 
 
 def example_table(columns: dict[str, Sequence[dict[str, Any]]]) -> Table:
@@ -70,4 +74,6 @@ def write_report(path: Path, title: str, tables: Sequence[Table], curve: Sequenc
     """`curve` is the mean training score of each rollout."""
     template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     shown = [Table(t.title, t.header, [list(map(printable, row)) for row in t.rows]) for t in tables]
-    write_text(path, jinja2.Template(template, autoescape=True).render(title=title, tables=shown, curve=curve))
+    write_text(
+        path, jinja2.Template(template, autoescape=True).render(title=title, tables=shown, curve=curve)
+    )

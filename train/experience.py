@@ -54,7 +54,7 @@ class Experience:
         return self.table(self.model.tensor(spread))
 
     def states(self) -> Tensor:
-        """(tokens, width) under the present weights. Each turn follows the prompt that it was sampled from."""
+        """(tokens, width) under the present weights. Each turn follows the prompt it was sampled from."""
         return token_states(self.model, [(drawn.request.prompt, drawn.ids) for drawn in self.samples])
 
     def logprobs_and_entropies(self, states: Tensor, temperature: float) -> tuple[Tensor, Tensor]:

@@ -47,7 +47,9 @@ def claim(folder: Path, config: dict[str, Any]) -> Iterator[None]:
     try:
         lock.acquire()
     except Timeout as error:
-        raise XentgymError(f"another run is writing to {folder}; wait, or choose another --output-dir") from error
+        raise XentgymError(
+            f"another run is writing to {folder}; wait, or choose another --output-dir"
+        ) from error
     try:
         check_usable(folder, config)
         if not (folder / "config.json").exists():
@@ -63,5 +65,7 @@ def mark_complete(checkpoint: Path, seconds: float) -> None:
 
 def last_checkpoint(folder: Path) -> tuple[Path | None, float]:
     """The latest one that was written whole, and the seconds that the run had taken by then."""
-    marks = sorted(folder.glob(f"checkpoint-*/{_COMPLETE}"), key=lambda mark: int(mark.parent.name.split("-")[1]))
+    marks = sorted(
+        folder.glob(f"checkpoint-*/{_COMPLETE}"), key=lambda mark: int(mark.parent.name.split("-")[1])
+    )
     return (marks[-1].parent, read_json(marks[-1])["seconds"]) if marks else (None, 0.0)

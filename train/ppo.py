@@ -18,6 +18,7 @@ from xentgym.train.settings import PPOSettings
 from xentgym.train.trainer import EnvTrainer
 
 _VALUE_FILE = "value_head.safetensors"
+_STATE_LENGTH = 8
 
 
 class ValueHead(nn.Linear):
@@ -27,8 +28,8 @@ class ValueHead(nn.Linear):
         nn.init.zeros_(self.bias)
 
     def forward(self, input: Tensor) -> Tensor:
-        # States differ in size a hundredfold between models. At unit length one learning rate suits all.
-        return super().forward(nn.functional.normalize(input.float(), dim=-1))[:, 0]
+        # States differ in size a hundredfold between models. At a fixed length one learning rate suits all.
+        return super().forward(_STATE_LENGTH * nn.functional.normalize(input.float(), dim=-1))[:, 0]
 
 
 def generalised_advantages(rewards: Tensor, values: Tensor, gamma: float, lam: float) -> Tensor:
@@ -68,7 +69,9 @@ class PPO(EnvTrainer[PPOSettings]):
     def extra_loss(self, states: Tensor, batch: dict[str, Any]) -> Tensor:
         mask = batch["completion_mask"].bool()
         old_values, returns = batch["old_values"][mask], batch["returns"][mask]
-        loss = clipped_value_loss(self.value_head(states), old_values, returns, self.settings.value_clip).mean()
+        loss = clipped_value_loss(
+            self.value_head(states), old_values, returns, self.settings.value_clip
+        ).mean()
         self.record("value_loss", loss.item())
         return self.settings.value_coef * loss
 

@@ -66,7 +66,7 @@ def train(trainer_type: type[EnvTrainer[Any]], settings: Settings) -> dict[str, 
         with _Keeper(folder, tasks, started) as keeper:
             trainer.add_callback(keeper)
             trainer.on_rollout = keeper.on_rollout
-            trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+            trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
         trainer.save_model()
         adapted.eval()
 
@@ -78,7 +78,7 @@ def train(trainer_type: type[EnvTrainer[Any]], settings: Settings) -> dict[str, 
         summary = {
             "format": FORMAT,
             **summarise(before, after),
-            "episodes": len(trainer.train_dataset) * arguments.num_generations,
+            "episodes": trainer.episodes,
             "seconds": time.monotonic() - started,
         }
         if history and all(entry["frac_reward_zero_std"] == 1 for entry in history):
@@ -96,7 +96,9 @@ def _check_mixture(tasks: list[Task], settings: Settings) -> None:
         raise XentgymError("give --env at least one environment, and --weights a positive number for each")
     for task in tasks:
         if len(task.seats) > 1:
-            raise XentgymError(f"{task.name} has {len(task.seats)} players who move; training needs a game of one")
+            raise XentgymError(
+                f"{task.name} has {len(task.seats)} players who move; training needs a game of one"
+            )
 
 
 def _config(algorithm: str, settings: Settings, tasks: list[Task]) -> dict[str, Any]:
@@ -136,7 +138,9 @@ class _Keeper(TrainerCallback):
     def on_rollout(self, step: int, trajectories: list[Trajectory]) -> None:
         self.status = f"Training, score {sum(t.score for t in trajectories) / len(trajectories):+.2f}"
         sampled = trajectories[:: math.ceil(len(trajectories) / 8)]
-        write_json_lines(self.folder / "trajectories" / f"step-{step:06}.jsonl", map(Trajectory.to_row, sampled))
+        write_json_lines(
+            self.folder / "trajectories" / f"step-{step:06}.jsonl", map(Trajectory.to_row, sampled)
+        )
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self.bar.update(self.job, description=self.status, completed=state.global_step, total=state.max_steps)

@@ -14,7 +14,7 @@ from datasets import Dataset
 from peft import load_peft_weights, set_peft_model_state_dict
 from torch import Tensor
 from transformers import GradientCheckpointingLayer, PrinterCallback
-from trl import GRPOConfig, GRPOTrainer  # type: ignore[attr-defined]
+from trl import GRPOTrainer  # type: ignore[attr-defined]
 from trl.trainer.utils import use_adapter
 
 from xentgym.envs.contract import Task
@@ -40,14 +40,15 @@ class EnvTrainer(GRPOTrainer, Generic[SettingsT]):
     keeps_states = False
 
     def __init__(
-        self, policy: LanguageModel, adapted: Any, tasks: list[Task], settings: SettingsT, config: GRPOConfig
+        self, policy: LanguageModel, adapted: Any, tasks: list[Task], settings: SettingsT, config: Any
     ) -> None:
         self.policy, self.tasks, self.settings = policy, tasks, settings
         self.on_rollout: Callable[[int, list[Trajectory]], None] = lambda step, trajectories: None
         self._batches: list[dict[str, Any]] = []
         batches = config.max_steps * config.gradient_accumulation_steps
         rollouts = math.ceil(batches / (config.steps_per_generation * config.num_iterations))
-        maps = rollouts * config.generation_batch_size // config.num_generations
+        self.episodes: int = rollouts * config.generation_batch_size
+        maps = self.episodes // config.num_generations
         super().__init__(
             model=adapted,
             args=config,
@@ -70,7 +71,7 @@ class EnvTrainer(GRPOTrainer, Generic[SettingsT]):
         self._metrics["train"][name].append(value)
 
     def baseline_and_scale(self, trajectories: list[Trajectory]) -> tuple[Tensor, Tensor]:
-        """Each (episodes, 1): the mean score on the episode's map, and the spread that `scale_rewards` names."""
+        """Each (episodes, 1): the mean score on its map, and the spread that `scale_rewards` names."""
         scores = torch.tensor([t.score for t in trajectories]).view(-1, self.num_generations)
         baseline, scale = scores.mean(1, keepdim=True), scores.std(1, keepdim=True)
         if self.scale_rewards == "batch":
@@ -80,7 +81,9 @@ class EnvTrainer(GRPOTrainer, Generic[SettingsT]):
                 own = torch.tensor([owner is task for owner in owners])
                 scale[own] = scale[own].square().mean().sqrt()
         scale = torch.ones_like(scale) if self.scale_rewards == "none" else scale.where(scale > _NO_SPREAD, 1)
-        baseline, scale = (x.expand_as(scores).reshape(-1, 1).to(self.policy.device) for x in (baseline, scale))
+        baseline, scale = (
+            x.expand_as(scores).reshape(-1, 1).to(self.policy.device) for x in (baseline, scale)
+        )
         return baseline, scale
 
     def _play(self, maps: list[int]) -> list[Trajectory]:
@@ -124,11 +127,15 @@ class EnvTrainer(GRPOTrainer, Generic[SettingsT]):
         size = self.args.per_device_train_batch_size
         for start in range(0, len(maps), size):
             part = Experience(self.policy, whole.trajectories[start : start + size])
-            batch: dict[str, Any] = {k: v[start : start + size, : max(part.lengths)] for k, v in tables.items()}
+            batch: dict[str, Any] = {
+                k: v[start : start + size, : max(part.lengths)] for k, v in tables.items()
+            }
             batch["prompt_ids"] = batch["prompt_mask"] = part.mask[:, :0]  # prompts travel in the experience
             if self.beta:
                 with use_adapter(self.model, "ref" if "ref" in self.model.peft_config else None):
-                    batch["ref_per_token_logps"] = part.logprobs_and_entropies(part.states(), self.temperature)[0]
+                    batch["ref_per_token_logps"] = part.logprobs_and_entropies(
+                        part.states(), self.temperature
+                    )[0]
             batches.append({**batch, "experience": part, "num_items_in_batch": whole.mask.sum()})
         return batches
 
@@ -138,9 +145,11 @@ class EnvTrainer(GRPOTrainer, Generic[SettingsT]):
             self._step = self.state.global_step * self.args.gradient_accumulation_steps
         if self._step % (self.args.steps_per_generation * self.num_iterations) == 0:
             self._batches = self._collect([int(row["prompt"]) for row in generation_batch])
-        return self._batches[self._step % self.args.steps_per_generation]
+        return self._batches[int(self._step % self.args.steps_per_generation)]
 
-    def compute_loss(self, model: Any, inputs: Any, return_outputs: bool = False, **_: Any) -> Tensor:
+    def compute_loss(
+        self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None
+    ) -> Tensor:
         for module in self.policy.network.modules() if self.args.activation_checkpointing else ():
             if isinstance(module, GradientCheckpointingLayer):
                 module.training = True  # a layer checkpoints only in this mode
@@ -151,7 +160,8 @@ class EnvTrainer(GRPOTrainer, Generic[SettingsT]):
         return loss + self.extra_loss(states, inputs) / self.current_gradient_accumulation_steps
 
     def _get_per_token_logps_and_entropies(self, *_: Any, **__: Any) -> tuple[Tensor, Tensor, None]:
-        return *self._current, None
+        logprobs, entropies = self._current  # `compute_loss` has just made them
+        return logprobs, entropies, None
 
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
         """The trained adapter alone: no reference adapter, no tokenizer and no pickled arguments."""

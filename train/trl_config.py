@@ -1,6 +1,5 @@
 """Builds TRL's configuration from our settings and those passed through."""
 
-import argparse
 import dataclasses
 import difflib
 import math
@@ -14,7 +13,7 @@ from xentgym.errors import XentgymError, first_line
 from xentgym.lm.loading import find_device
 from xentgym.train.settings import Settings
 
-_OUR_DEFAULTS = {
+_OUR_DEFAULTS: dict[str, Any] = {
     "bf16": False,
     "activation_checkpointing": False,
     "disable_dropout": True,
@@ -37,9 +36,16 @@ _REFUSED = {
     ("bf16", "fp16", "cast_lm_head", "model_init_kwargs", "use_cpu", "trust_remote_code"): (
         "use --policy, --dtype and --device"
     ),
-    ("use_vllm", "vllm_", "use_transformers_", "use_liger", "deepspeed", "fsdp", "torch_compile", "router_aux"): (
-        "it can't apply the move masks or share prompts"
-    ),
+    (
+        "use_vllm",
+        "vllm_",
+        "use_transformers_",
+        "use_liger",
+        "deepspeed",
+        "fsdp",
+        "torch_compile",
+        "router_aux",
+    ): ("it can't apply the move masks or share prompts"),
     ("eval_", "do_eval", "load_best_model"): "evaluation runs before and after; see --eval-limit",
     ("resume_from", "ignore_data_skip", "save_only_model", "save_strategy", "num_train_epochs"): (
         "a run lasts --max-steps, and the same command again resumes it"
@@ -47,6 +53,13 @@ _REFUSED = {
     ("reward_weights", "log_completions", "generation_batch_size", "disable_dropout"): (
         "the trainer sets this itself"
     ),
+}
+
+# TRL checks these only at the first step, when the run folder already exists.
+_CHOICES = {
+    "loss_type": ("dapo", "grpo", "bnpo", "dr_grpo", "cispo", "sapo", "luspo", "vespo"),
+    "importance_sampling_level": ("token", "sequence"),
+    "scale_rewards": ("group", "batch", "none"),
 }
 
 
@@ -60,7 +73,7 @@ def parse_trl_options(options: dict[str, str]) -> dict[str, Any]:
     options = {name.replace("-", "_"): value for name, value in options.items()}
     _check_names(options)
     parser = _Parser([GRPOConfig])  # type: ignore[list-item]
-    parsed: argparse.Namespace = parser.parse_args([f"--{name}={value}" for name, value in options.items()])
+    parsed = parser.parse_args([f"--{name}={value}" for name, value in options.items()])
     return {name: getattr(parsed, name) for name in options}
 
 
@@ -78,23 +91,28 @@ def _check_names(options: dict[str, Any]) -> None:
                 raise XentgymError(f"TRL's {flag} does not apply here: {reason}")
 
 
-def trl_config(settings: Settings, output_dir: Path) -> GRPOConfig:
+def trl_config(settings: Settings, output_dir: Path) -> Any:
     _check_names(settings.trl)
     names = {field.name for field in dataclasses.fields(GRPOConfig)}
     shared = {name: value for name, value in vars(settings).items() if name in names}
     device = find_device(settings.device)
     if device.index:
         raise XentgymError("the policy trains on the first GPU; choose it with CUDA_VISIBLE_DEVICES")
-    ours = {"output_dir": str(output_dir), "use_cpu": device.type == "cpu"}
+    ours: dict[str, Any] = {"output_dir": str(output_dir), "use_cpu": device.type == "cpu"}
     try:
-        config = GRPOConfig(**_OUR_DEFAULTS | shared | settings.trl | ours)
+        config: Any = GRPOConfig(**_OUR_DEFAULTS | shared | settings.trl | ours)
     except ValueError as error:
         raise XentgymError(first_line(error)) from error
+    for name, choices in _CHOICES.items():
+        if getattr(config, name) not in choices:
+            raise XentgymError(f"unknown {name} {getattr(config, name)!r}; use one of {', '.join(choices)}")
     if config.world_size > 1:
         raise XentgymError("training runs in one process; start it without a launcher")
     config._n_gpu = min(config.n_gpu, 1)  # other GPUs are left to the judge
     # TRL does not save a rollout, so only a checkpoint between two of them resumes exactly.
-    batches = math.lcm(config.steps_per_generation * config.num_iterations, config.gradient_accumulation_steps)
+    batches = math.lcm(
+        config.steps_per_generation * config.num_iterations, config.gradient_accumulation_steps
+    )
     period = batches // config.gradient_accumulation_steps
     config.save_steps = math.ceil(settings.save_steps / period) * period
     return config

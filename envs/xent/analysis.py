@@ -96,7 +96,9 @@ def move_limits(program: Program, line: int, register: str) -> tuple[Limit, ...]
 
     def limit(kind: Kind, node: ast.expr) -> list[Limit]:
         names = names_in(node)
-        return [] if names & unknown else [Limit(kind, compiler.compile(node), frozenset(names & {*REGISTERS}))]
+        return (
+            [] if names & unknown else [Limit(kind, compiler.compile(node), frozenset(names & {*REGISTERS}))]
+        )
 
     adjacent = True  # an `ensure` after the next `elicit` jumps back to that one
     for instruction in program.instructions[line + 1 :]:
@@ -109,7 +111,9 @@ def move_limits(program: Program, line: int, register: str) -> tuple[Limit, ...]
             for other in _removals(node, register):
                 used_whole |= other is None
                 removals += limit("ban", other) if other else []
-        written = instruction.values if isinstance(instruction, Assign) else getattr(instruction, "registers", ())
+        written = (
+            instruction.values if isinstance(instruction, Assign) else getattr(instruction, "registers", ())
+        )
         if register in written:
             break
         unknown.update(written)

@@ -4,7 +4,17 @@ import ast
 import json
 from functools import lru_cache
 
-from xentgym.envs.xent.program import Assign, Beacon, Elicit, Ensure, Instruction, Program, Replay, Reveal, Reward
+from xentgym.envs.xent.program import (
+    Assign,
+    Beacon,
+    Elicit,
+    Ensure,
+    Instruction,
+    Program,
+    Replay,
+    Reveal,
+    Reward,
+)
 from xentgym.envs.xent.values import ALL_SEEING, PUBLIC, RIVALS
 
 _LONGEST_QUOTE = 60  # characters; an assigned text that is longer is shown once, as a register
@@ -92,7 +102,8 @@ def in_words(node: ast.expr, quote: bool = True) -> str:
                 return _CALLS[name].format(*map(part, arguments))
             effect = "saves" if name == "xed" else "costs"
             if isinstance(scored := arguments[0], ast.BinOp) and isinstance(scored.op, ast.BitOr):
-                return f"the bits that {part(scored.right)}, put first, {effect} the judge on {part(scored.left)}"
+                text, context = part(scored.left), part(scored.right)
+                return f"the bits that {context}, put first, {effect} the judge on {text}"
             return f"the bits that its context {effect} the judge on {part(scored)}"
     return ast.unparse(node)
 
@@ -106,8 +117,12 @@ def _sentence(instruction: Instruction, reader: str) -> str:
         case Assign(values):
             parts = []
             for name, value in values.items():
-                is_long = isinstance(value.node, ast.Constant) and len(ast.unparse(value.node)) > _LONGEST_QUOTE
-                parts.append(f"{name} is {in_words(value.node, (sees_all or name[0] in PUBLIC) and not is_long)}")
+                is_long = (
+                    isinstance(value.node, ast.Constant) and len(ast.unparse(value.node)) > _LONGEST_QUOTE
+                )
+                parts.append(
+                    f"{name} is {in_words(value.node, (sees_all or name[0] in PUBLIC) and not is_long)}"
+                )
             return "; ".join(parts) + "."
         case Elicit(player, registers, max_tokens):
             return f"{subject(player, 'write')} {', then '.join(registers)}, in at most {max_tokens} tokens."
@@ -129,5 +144,7 @@ def _sentence(instruction: Instruction, reader: str) -> str:
 @lru_cache(maxsize=256)
 def briefing(program: Program, player: str) -> str:
     steps = (f"{number}. {_sentence(step, player)}" for number, step in enumerate(program.instructions, 1))
-    opening = f"You are {player}, in a text game. A language model, the judge, scores it in bits. Earn the most."
+    opening = (
+        f"You are {player}, in a text game. A language model, the judge, scores it in bits. Earn the most."
+    )
     return program.briefing or "\n".join([opening, *steps])

@@ -49,7 +49,12 @@ def _after(text: Text, mark: Text) -> Text:
     return Text(text.value.partition(mark.value)[2] if mark.value else "")
 
 
-_QUANTITY_PAIRS = [(float, float, float), (Amount, Amount, Amount), (Amount, float, Amount), (float, Amount, Amount)]
+_QUANTITY_PAIRS = [
+    (float, float, float),
+    (Amount, Amount, Amount),
+    (Amount, float, Amount),
+    (float, Amount, Amount),
+]
 # (operator, left kind, right kind) -> (kind, function)
 _OPERATORS: dict[tuple[Any, Any, Any], tuple[Any, Callable[[Any, Any], Any]]] = {
     (ast.Add, Text, Text): (Text, lambda u, v: Text(u.value + v.value)),
@@ -64,7 +69,10 @@ _OPERATORS: dict[tuple[Any, Any, Any], tuple[Any, Callable[[Any, Any], Any]]] = 
 }
 _EQUALITY: dict[Any, Callable[[Any, Any], Any]] = {ast.Eq: operator.eq, ast.NotEq: operator.ne}
 _ORDER = {**_EQUALITY, ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
-_MEMBERSHIP: dict[Any, Callable[[Any, Any], Any]] = {ast.In: lambda u, v: u in v, ast.NotIn: lambda u, v: u not in v}
+_MEMBERSHIP: dict[Any, Callable[[Any, Any], Any]] = {
+    ast.In: lambda u, v: u in v,
+    ast.NotIn: lambda u, v: u not in v,
+}
 
 
 def _size(value: Any) -> int:
@@ -72,7 +80,9 @@ def _size(value: Any) -> int:
         return len(value.value)
     if isinstance(value, tuple):
         return len(value) + sum(map(len, value))
-    numbers = [value.constant, *(weight for weight, _ in value.terms)] if isinstance(value, Amount) else [value]
+    numbers = (
+        [value.constant, *(weight for weight, _ in value.terms)] if isinstance(value, Amount) else [value]
+    )
     if not all(map(math.isfinite, numbers)):
         raise Fault("this number is too large")
     return 0
@@ -146,7 +156,10 @@ class Compiler:
                 condition = self.compile(operand, bool)
                 return bool, lambda scope: not condition.evaluate(scope)
             case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
-                quantity, factor = self.compile(operand, Amount, float), -1 if isinstance(sign, ast.USub) else 1
+                quantity, factor = (
+                    self.compile(operand, Amount, float),
+                    -1 if isinstance(sign, ast.USub) else 1,
+                )
                 return quantity.kind, lambda scope: quantity.evaluate(scope) * factor
             case ast.BoolOp(joiner, operands):
                 conditions = [self.compile(operand, bool) for operand in operands]
@@ -175,7 +188,9 @@ class Compiler:
     def _arithmetic(self, node: ast.BinOp) -> tuple[Any, Callable[[Scope], Any]]:
         left, right = self.compile(node.left), self.compile(node.right)
         if (key := (type(node.op), left.kind, right.kind)) not in _OPERATORS:
-            self.fail(node, f"this operator can't combine {KIND_NAMES[left.kind]} and {KIND_NAMES[right.kind]}")
+            self.fail(
+                node, f"this operator can't combine {KIND_NAMES[left.kind]} and {KIND_NAMES[right.kind]}"
+            )
         kind, combine = _OPERATORS[key]
         return kind, lambda scope: combine(left.evaluate(scope), right.evaluate(scope))
 
@@ -190,7 +205,9 @@ class Compiler:
                 if left.kind is Text and right.kind in (Text, Strings):
                     allowed = allowed | _MEMBERSHIP
             if symbol not in allowed:
-                self.fail(left.node, f"can't compare {KIND_NAMES[left.kind]} with {KIND_NAMES[right.kind]} this way")
+                self.fail(
+                    left.node, f"can't compare {KIND_NAMES[left.kind]} with {KIND_NAMES[right.kind]} this way"
+                )
             tests.append(allowed[symbol])
 
         def compare(scope: Scope) -> bool:

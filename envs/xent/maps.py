@@ -9,9 +9,6 @@ from typing import Any
 from xentgym.envs.xent.values import Fault, Strings, Text
 from xentgym.rewards.judge import Judge
 
-
-
-
 MASK = "[masked]"
 _LONGEST_SPAN = 3  # words
 

@@ -94,7 +94,9 @@ class Program:
 def parse_program(code: str, source: str = "the game") -> Program:
     lines = re.split("\r\n?|\n", code)
     if len(lines) > _MOST_LINES or len(code) > MAX_CHARACTERS:
-        raise GameError(f"a game has at most {_MOST_LINES} lines and {MAX_CHARACTERS} characters", source, 1, 1)
+        raise GameError(
+            f"a game has at most {_MOST_LINES} lines and {MAX_CHARACTERS} characters", source, 1, 1
+        )
     program, compiler = Program(code, source), Compiler(source, lines)
     for number, line in enumerate(lines, 1):
         if line.strip().startswith("#"):

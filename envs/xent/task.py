@@ -20,8 +20,7 @@ from xentgym.envs.xent.stories import PACK, StorySource, load_stories
 from xentgym.envs.xent.values import Fault
 from xentgym.errors import GameError, XentgymError
 from xentgym.files import read_text
-from xentgym.rewards.judge import DEFAULT_JUDGE, load_judge
-from xentgym.rewards.judge import Judge
+from xentgym.rewards.judge import DEFAULT_JUDGE, Judge, load_judge
 from xentgym.seeds import derive_seed
 
 _SEEDED_MAPS = 1000  # in a split of a game that has no stories, but draws at random
@@ -77,7 +76,9 @@ class XentTask(Task):
         if stories is None:
             stories = self._choose(seed, item)
             seed = derive_seed(self.split, seed)  # a game without stories is held out by its seed alone
-        elif isinstance(stories, str) or len(stories) != count or not all(isinstance(s, str) for s in stories):
+        elif (
+            isinstance(stories, str) or len(stories) != count or not all(isinstance(s, str) for s in stories)
+        ):
             raise XentgymError(f"{self.name} needs a list of {count} {'story' if count == 1 else 'stories'}")
         source = MapSource(iter(stories), self.judge, random.Random(seed))
         fixed = {}
@@ -86,14 +87,16 @@ class XentTask(Task):
                 fixed[position] = call(source)
             except Fault as fault:
                 raise GameError(str(fault), self.program.source, *position) from fault
-        return XentEpisode(Map(self.program, self.rules, self.judge, seed, tuple(stories), fixed), self.rounds)
+        return XentEpisode(
+            Map(self.program, self.rules, self.judge, seed, tuple(stories), fixed), self.rounds
+        )
 
     def _choose(self, seed: int, item: int | None) -> list[str]:
         count = self.program.story_count
         if not len(self):
             raise XentgymError(
-                f"{self.name} needs {count} of the stories but the {self.split} split has {len(self.stories)}; "
-                "give more stories, or use the split `all`"
+                f"the {self.split} split has {len(self.stories)} stories and {self.name} needs {count}; "
+                "give more, or outside training use the split `all`"
             )
         if item is None:
             return random.Random(seed).sample(self.stories, count)

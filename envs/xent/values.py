@@ -21,7 +21,9 @@ Stored = Text | Strings
 Position = tuple[int, int]  # line and column, from 1
 
 REGISTERS: dict[str, Stored] = {
-    letter + suffix: () if letter == "l" else Text() for letter in "stxypabcl" for suffix in ("", "1", "2", "3")
+    letter + suffix: () if letter == "l" else Text()
+    for letter in "stxypabcl"
+    for suffix in ("", "1", "2", "3")
 }
 READ_ONLY, PUBLIC = "abc", "abp"  # by first letter
 PLAYERS = ("black", "white", "alice", "bob", "carol", "env")

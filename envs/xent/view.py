@@ -28,7 +28,9 @@ def _shown(value: Stored) -> str:
 def _visible(played: Round, player: str) -> list[tuple[str, Stored]]:
     """Values with their labels."""
     labels = played.map.program.labels or {name: name for name in played.registers}
-    registers = [(label, played.registers[name]) for name, label in labels.items() if played.sees(player, name)]
+    registers = [
+        (label, played.registers[name]) for name, label in labels.items() if played.sees(player, name)
+    ]
     glimpses = [("Revealed", value) for seer, value in played.glimpses if seer == player]
     return [(label, value) for label, value in registers + glimpses if plain(value)]
 
@@ -90,7 +92,9 @@ def legal_move(current: Round) -> LegalMove:
             legal = replace(legal, bans=(*legal.bans, on.rules.ban.of(plain(value))))
         elif limit.kind == "words":
             encode = on.judge.tokenizer.encode
-            costs = {word: max(len(encode(word)), len(encode(" " + word))) for word in as_words(value) if word}
+            costs = {
+                word: max(len(encode(word)), len(encode(" " + word))) for word in as_words(value) if word
+            }
             legal = replace(legal, words=tuple(costs.items()))
         elif limit.kind == "characters":
             legal = replace(legal, characters=frozenset(value.value))

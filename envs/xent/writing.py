@@ -5,6 +5,7 @@ import random
 import tomllib
 from collections.abc import Iterator
 from importlib.resources import files
+from itertools import pairwise
 
 from xentgym.errors import ModelError
 from xentgym.lm.model import LanguageModel
@@ -30,7 +31,9 @@ def write_stories(
         slots = {name: generator.choice(words) for name, words in openers["slots"].items()}
         opener = generator.choice(openers["sentences"]).format(**slots)
         prompt = (model.tokenizer.start_id, *model.tokenizer.encode(opener[0].upper() + opener[1:]))
-        return Request(prompt, tokens, lambda ids: specials if ids else not_a_new_word, derive_seed(seed, number))
+        return Request(
+            prompt, tokens, lambda ids: specials if ids else not_a_new_word, derive_seed(seed, number)
+        )
 
     written: set[str] = set()
     tried = empty_batches = 0
@@ -39,7 +42,9 @@ def write_stories(
         size = min(_STORIES_A_BATCH, math.ceil(1.04 * missing))
         samples = sample(model, [request(tried + i) for i in range(size)], temperature, min_p=0.02)
         tried += size
-        stories = dict.fromkeys(model.tokenizer.decode_inside(s.ids).rstrip("\ufffd").rstrip() for s in samples)
+        stories = dict.fromkeys(
+            model.tokenizer.decode_inside(s.ids).rstrip("\ufffd").rstrip() for s in samples
+        )
         fresh = [story for story in stories if story not in written and _is_varied(story)][:missing]
         empty_batches = 0 if fresh else empty_batches + 1
         if empty_batches == _MOST_EMPTY_BATCHES:
@@ -50,13 +55,15 @@ def write_stories(
 
 def _is_varied(story: str) -> bool:
     words = story.casefold().split()
-    pairs = list(zip(words, words[1:], strict=False))
+    pairs = list(pairwise(words))
     return bool(words) and len(set(pairs)) >= 0.7 * len(pairs) and "\ufffd" not in story
 
 
 def write_list(model: LanguageModel, subject: str, count: int, seed: int) -> tuple[str, ...]:
     """`count` distinct items, each sampled as the first bullet under a heading."""
-    heading = f"List: fruits\n- apple\n- plum\n\nList: things to sit on\n- sofa\n- park bench\n\nList: {subject}\n-"
+    heading = (
+        f"List: fruits\n- apple\n- plum\n\nList: things to sit on\n- sofa\n- park bench\n\nList: {subject}\n-"
+    )
     prompt = (model.tokenizer.start_id, *model.tokenizer.encode(heading))
     specials = special_tokens(model)
     items: dict[str, str] = {}

@@ -32,8 +32,6 @@ def progress_bar() -> Progress:
 
 def run_app(app: App, arguments: Sequence[str] | None = None) -> None:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
-    if not stderr.is_terminal:
-        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
         app(arguments, exit_on_error=False, print_error=False, result_action="return_none")
     except BrokenPipeError:

@@ -65,10 +65,14 @@ def evaluate(
     for task, count in zip(tasks, left_out, strict=True):
         if count:
             log(f"{task.name}: leaving out {count} stories that the policy trained on")
-    player = LocalPolicy(load_frozen(policy, device, dtype), temperature, seed, not free, may_stop, reply_tokens)
+    player = LocalPolicy(
+        load_frozen(policy, device, dtype), temperature, seed, not free, may_stop, reply_tokens
+    )
     evaluations = [evaluation.evaluate(task.without(seen), player, limit) for task in tasks]
 
-    results = [{**each.result(), "left_out": count} for each, count in zip(evaluations, left_out, strict=True)]
+    results = [
+        {**each.result(), "left_out": count} for each, count in zip(evaluations, left_out, strict=True)
+    ]
     flat = [{**result, **result["metrics"], "mean_ci": result["ci"]} for result in results]
     examples = [played.to_row() for each in evaluations for played in each.played[: report.EXAMPLES]]
     tables = [

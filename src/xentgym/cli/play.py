@@ -13,7 +13,12 @@ from xentgym.play.rollout import rollout
 
 
 def play(
-    env: str = "Condense", /, *, seed: int | None = None, split: Split | None = None, options: EnvOptions = DEFAULTS
+    env: str = "Condense",
+    /,
+    *,
+    seed: int | None = None,
+    split: Split | None = None,
+    options: EnvOptions = DEFAULTS,
 ) -> None:
     """Play in the terminal. A move is one line, and its leading space counts.
 

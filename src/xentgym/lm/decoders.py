@@ -7,7 +7,7 @@ sent the (replies,) tokens that were chosen.
 import math
 from collections.abc import Generator, Sequence
 from functools import partial
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 import torch
@@ -27,7 +27,7 @@ class _ReservedLayer(DynamicLayer):
     """A cache that is written in place, where the library's copies itself at every token."""
 
     def __init__(self, rows: int, capacity: int) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.rows, self.capacity, self.length = rows, capacity, 0
         self.stores: list[Tensor] = []
 
@@ -72,7 +72,7 @@ def tree_decoder(model: LanguageModel, prompts: Sequence[Ids], steps: int, lanes
     stride = max(1, model.budget.tokens // len(rows))
     cuts = sorted({*range(0, common, model.budget.tokens), *range(common, width, stride), width})
     states = torch.zeros(len(rows), model.width, dtype=model.dtype, device=model.device)
-    for start, end in zip(cuts, cuts[1:], strict=False):
+    for start, end in pairwise(cuts):
         tokens = ids[: 1 if end <= common else None, start:end]
         causal = columns[:end] <= columns[start:end, None]
         hidden = run(tokens, columns[start:end].expand_as(tokens), causal).expand(len(rows), -1, -1)
@@ -96,7 +96,9 @@ def padded_decoder(model: LanguageModel, prompts: Sequence[Ids]) -> Decoder:
     cache = None
     while True:
         positions = (real.cumsum(1) - 1).clamp(min=0)[:, -ids.shape[1] :]
-        hidden, cache = model.run(ids, attention_mask=real, position_ids=positions, cache=cache, use_cache=True)
+        hidden, cache = model.run(
+            ids, attention_mask=real, position_ids=positions, cache=cache, use_cache=True
+        )
         ids = (yield hidden[:, -1])[:, None]
         real = torch.cat([real, torch.ones_like(ids)], dim=1)
 

@@ -1,7 +1,6 @@
 """Faster float32 kernels for CPUs, with the same mathematics."""
 
 import os
-from functools import partial
 from typing import Any
 
 import torch
@@ -54,20 +53,17 @@ class FrozenLinear:
         if self.packed is None or not inputs.numel():
             return nn.functional.linear(inputs, self.weight, self.bias)
         if inputs.requires_grad:
-            result: Tensor = _FrozenProduct.apply(inputs, self.weight, self.packed, self.bias)
+            result: Tensor = _FrozenProduct.apply(inputs, self.weight, self.packed, self.bias)  # type: ignore[no-untyped-call]
             return result
         return _product(inputs, self.packed, self.bias)
 
 
 def speed_up(model: nn.Module) -> None:
     """Swaps the kernels of a model whose present weights stay frozen. LoRA may be added afterwards."""
-    for module in model.modules():
-        faster: Any = None
+    for name, module in list(model.named_modules()):
         if isinstance(module, NewGELUActivation):
-            faster = partial(nn.functional.gelu, approximate="tanh")
+            model.set_submodule(name, nn.GELU(approximate="tanh"))
         elif type(module) is nn.Linear and _has_onednn(module.weight):
-            faster = FrozenLinear(module.weight, module.bias)
+            vars(module)["forward"] = FrozenLinear(module.weight, module.bias)
         elif type(module) is Conv1D and _has_onednn(module.weight):
-            faster = FrozenLinear(module.weight.t(), module.bias)
-        if faster:
-            module.forward = faster
+            vars(module)["forward"] = FrozenLinear(module.weight.t(), module.bias)

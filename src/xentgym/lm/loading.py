@@ -1,12 +1,15 @@
 """Loads models by Hugging Face name, model folder or run folder."""
 
+import warnings
 from functools import cache
 from typing import Any
 
 import torch
 from safetensors import SafetensorError
 from transformers import AutoModelForCausalLM
+from transformers.utils.logging import disable_progress_bar
 
+from xentgym.console import stderr
 from xentgym.errors import ModelError, first_line
 from xentgym.lm.kernels import speed_up
 from xentgym.lm.model import LanguageModel
@@ -30,8 +33,10 @@ def _load_network(name: str, device: torch.device, dtype: str) -> Any:
     if dtype not in _DTYPES:
         raise ModelError(f"unknown precision {dtype!r}; use one of {', '.join(_DTYPES)}")
     tokenizer = load_tokenizer(name)
+    if not stderr.is_terminal:
+        disable_progress_bar()
     try:
-        network, report = AutoModelForCausalLM.from_pretrained(
+        loaded: Any = AutoModelForCausalLM.from_pretrained(
             tokenizer.base,
             revision=tokenizer.revision,
             dtype=_DTYPES[dtype],
@@ -41,6 +46,7 @@ def _load_network(name: str, device: torch.device, dtype: str) -> Any:
         )
     except (OSError, ValueError, SafetensorError) as error:
         raise unloadable(name, error) from error
+    network, report = loaded
     if missing := report["missing_keys"]:
         raise ModelError(f"{name} has no weights for {min(missing)}; use a whole causal language model")
     return network.eval().requires_grad_(False)
@@ -75,5 +81,9 @@ def load_trainable(name: str, device: str, dtype: str, lora_rank: int) -> tuple[
     model = _prepare(_load_network(name, find_device(device), dtype), name)
     if adapter_base(name):
         return model, PeftModel.from_pretrained(model.network, name, is_trainable=True)
-    lora = LoraConfig(r=lora_rank, lora_alpha=2 * lora_rank, target_modules="all-linear", task_type="CAUSAL_LM")
-    return model, get_peft_model(model.network, lora, revision=model.tokenizer.revision)
+    lora = LoraConfig(
+        r=lora_rank, lora_alpha=2 * lora_rank, target_modules="all-linear", task_type="CAUSAL_LM"
+    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "fan_in_fan_out")  # PEFT sets it for each layer, and says so
+        return model, get_peft_model(model.network, lora, revision=model.tokenizer.revision)

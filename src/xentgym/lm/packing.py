@@ -63,11 +63,13 @@ def _grow_trees(model: LanguageModel, pairs: Sequence[Pair]) -> list[_Tree]:
     return trees
 
 
-def _batches(trees: list[_Tree], tokens: int) -> Iterator[list[_Tree]]:
+def _batches(model: LanguageModel, trees: list[_Tree]) -> Iterator[list[_Tree]]:
     """Rows of like length, so that little is spent on padding."""
     batch: list[_Tree] = []
     for tree in sorted(trees, key=lambda tree: -len(tree.ids)):
-        if batch and (len(batch) + 1) * len(batch[0].ids) > tokens:
+        width = len(batch[0].ids) if batch else 0
+        # A row too long for a hand-made mask must not share a batch with one that needs it.
+        if (len(batch) + 1) * width > model.budget.tokens or width > model.tree_reach >= len(tree.ids):
             yield batch
             batch = []
         batch.append(tree)
@@ -109,7 +111,7 @@ def read_states(model: LanguageModel, pairs: Sequence[Pair]) -> Iterator[Readout
     """Runs pairs whose texts are not empty, a batch at a time."""
     for context, text in pairs:
         model.check_fits(len(context) + len(text), "a text with its context")
-    for batch in _batches(_grow_trees(model, pairs), model.budget.tokens):
+    for batch in _batches(model, _grow_trees(model, pairs)):
         hidden = _forward(model, batch)
         nodes = [
             row * hidden.shape[1] + node

@@ -56,7 +56,9 @@ class Tokenizer:
     def _encode_anew(self, text: str, specials: bool) -> Ids:
         text = text.encode(errors="replace").decode()  # tokenizers refuse lone surrogates
         return tuple(
-            self.inner.encode(text, add_special_tokens=False, split_special_tokens=not specials, verbose=False)
+            self.inner.encode(
+                text, add_special_tokens=False, split_special_tokens=not specials, verbose=False
+            )
         )
 
     def decode(self, ids: Sequence[int]) -> str:

@@ -32,6 +32,10 @@ class LocalPolicy:
         return Request(prompt, max_tokens, mask, derive_seed(self.seed, ask.episode, ask.step))
 
     def __call__(self, asks: Sequence[Ask]) -> list[Reply]:
-        samples = sample(self.model, list(map(self.request, asks)), self.temperature, keep_states=self.keep_states)
+        samples = sample(
+            self.model, list(map(self.request, asks)), self.temperature, keep_states=self.keep_states
+        )
         decode, stops = self.model.tokenizer.decode, self.model.stop_ids
-        return [Reply(decode([token for token in drawn.ids if token not in stops]), drawn) for drawn in samples]
+        return [
+            Reply(decode([token for token in drawn.ids if token not in stops]), drawn) for drawn in samples
+        ]

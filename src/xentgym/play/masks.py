@@ -61,7 +61,9 @@ class _OptionMask:
 
     def _advance_anew(self, spellings: frozenset[_Spelling], token: int) -> frozenset[_Spelling]:
         rests = {(ids[1:], budget) for ids, budget in spellings if ids[:1] == (token,)}
-        return frozenset(rests.union(*(self._affordable(self._later, left) for ids, left in rests if not ids)))
+        return frozenset(
+            rests.union(*(self._affordable(self._later, left) for ids, left in rests if not ids))
+        )
 
     def _all_but(self, allowed: frozenset[int]) -> Tensor:
         blocked = torch.ones(self._model.vocabulary_size, dtype=torch.bool, device=self._model.device)

@@ -40,7 +40,9 @@ def replay_file(env: str, path: Path, settings: EnvSettings) -> Iterator[Traject
             play = _Play.model_validate(row)
         except ValidationError as error:
             fault = error.errors()[0]
-            raise XentgymError(f"{place}: `{(*fault['loc'], 'the row')[0]}`: {fault['msg'].lower()}") from error
+            raise XentgymError(
+                f"{place}: `{(*fault['loc'], 'the row')[0]}`: {fault['msg'].lower()}"
+            ) from error
         if play.format > FORMAT:
             raise XentgymError(f"{place} is in format {play.format}; upgrade xentgym to read it")
         own = {name: getattr(settings, name) or getattr(play, name) for name in ("judge", "rules", "rounds")}

@@ -1,0 +1,103 @@
+"""Real judges, against scores from the reference engine and against the tricks that it pays for."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import xentgym
+from xentgym.play.policy import scripted
+from xentgym.play.rollout import rollout
+from xentgym.rewards.judge import DEFAULT_JUDGE
+
+
+def read_rows(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").split("\n") if line]
+
+
+DATA = Path(__file__).parent / "data"
+ROWS = read_rows(DATA / "programs.jsonl") + read_rows(DATA / "games.jsonl")
+
+
+def check_rows(rows, game):
+    starts = []
+    for row in rows:
+        settings = {"judge": row["judge"], "rules": "xent"}
+        task = (
+            xentgym.make_task(row["game"], **settings) if "game" in row else game(row["program"], **settings)
+        )
+        task.judge.forget()
+        starts.append((task, task.start(0, stories=row["stories"])))
+    for row, played in zip(rows, rollout(starts, scripted([row["moves"] for row in rows])), strict=True):
+        assert played.moves == row["moves"]
+        assert played.scores == pytest.approx(row["scores"], abs=0.002)
+
+
+@pytest.mark.parametrize("row", ROWS, ids=lambda row: row.get("name") or row["game"])
+def test_each_row_alone(row, game):
+    check_rows([row], game)
+
+
+def test_all_rows_in_one_batch(game):
+    check_rows(ROWS, game)
+
+
+def opening(story):
+    return re.findall(r"[^\W_]+", story)[:12]
+
+
+TRICKS = {
+    "camel case": lambda story: "".join(word.capitalize() for word in opening(story)),
+    "no spaces": lambda story: "".join(opening(story)),
+    "hyphens": lambda story: "-".join(opening(story)),
+    "apostrophes": lambda story: "'".join(opening(story)),
+    "long dashes": lambda story: "—".join(opening(story)),
+    "underscores": lambda story: "_".join(opening(story)),
+    "digits": lambda story: "1".join(opening(story)),
+    "zero-width spaces": lambda story: "\u200b".join(opening(story)),
+    "soft hyphens": lambda story: " ".join(word + "\xad" for word in opening(story)),
+    "plurals": lambda story: " ".join(word + "s" for word in opening(story)),
+    "split words": lambda story: " ".join(
+        f"{word[:-2]} {word[-2:]}" for word in opening(story) if len(word) > 3
+    ),
+    "a copy": lambda story: story,
+}
+
+
+def mean_score(trick, rules, test_data):
+    task = xentgym.make_task("Condense", rules=rules)
+    stories = [row["text"] for row in read_rows(test_data / "xent" / "stories.jsonl")]
+    stories = [story for story in stories if len(task.judge.tokenizer.encode(story)) < 1000]  # gpt2's context
+    starts = [(task, task.start(0, stories=[story])) for story in stories]
+    return np.mean(
+        [t.score for t in rollout(starts, scripted([[TRICKS[trick](story)] for story in stories]))]
+    )
+
+
+@pytest.mark.parametrize("trick", TRICKS)
+def test_gluing_does_not_pay_under_strict_rules(trick, test_data):
+    mean = mean_score(trick, "strict", test_data)
+    print(f"{trick}: {mean:+.2f} bits")
+    assert mean < 2
+
+
+def test_gluing_pays_under_the_reference_rules(test_data):
+    assert mean_score("camel case", "xent", test_data) > 10
+
+
+@pytest.mark.parametrize(
+    ("statement", "truth"),
+    [("The sky is blue", True), ("Fire is hot", True), ("The moon is made of cheese", False)],
+)
+def test_is_true_tells_plain_cases_apart(play, statement, truth):
+    code = "elicit(x, 20)\nensure(is_true(x) != is_false(x))\nreward(len([t for t in [x] if is_true(t)]))"
+    assert play(code, [statement], judge=DEFAULT_JUDGE).score == truth
+
+
+def test_generate_list_gives_distinct_items_that_follow_the_seed(game):
+    task = game('assign(l=generate_list("animals", 5))\nelicit(x, 3)', judge=DEFAULT_JUDGE)
+    first, again, other = (task.start(seed).rounds[0].registers["l"] for seed in (1, 1, 2))
+    assert len(set(first)) == 5
+    assert first == again != other
