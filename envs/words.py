@@ -80,6 +80,7 @@ _UNSPACED = "".join(
 _LETTER = r"[\p{L}\p{M}\p{N}]"
 _UNSPACED_LETTER = regex.compile(rf"[{_LETTER}&&[{_UNSPACED}ー]]", regex.V1)
 _WORD = regex.compile(rf"{_UNSPACED_LETTER.pattern}|[{_LETTER}--{_UNSPACED_LETTER.pattern}]+", regex.V1)
+_GLUE = regex.compile(rf"{_LETTER}[^{_LETTER}]+{_LETTER}", regex.V1)
 _IGNORED = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Script=Inherited}]")
 
 
@@ -93,6 +94,10 @@ def _fold(character: str) -> str:
 
 def fold(text: str) -> str:
     return text.lower() if text.isascii() else "".join(map(_fold, text))
+
+
+def _is_punctuation(character: str) -> bool:
+    return bool(_fold(character)) and not _WORD.search(_fold(character))
 
 
 def _occurrences(part: str, text: str) -> Iterable[int]:
@@ -136,9 +141,14 @@ class StrictBan(WordBan):
         for fragment in self.fragments:
             for start in _occurrences(fragment, letters):
                 banned.update(word.span() for word in owners[start : start + len(fragment)])
-        removed = {
-            position
-            for start, end in banned
-            for position in range(origins[start], max(origins[end], origins[end - 1] + 1))
-        }
-        return "".join(character for position, character in enumerate(move) if position not in removed)
+        left = list(move)
+        for start, end in banned:
+            for position in range(origins[start], max(origins[end], origins[end - 1] + 1)):
+                left[position] = ""
+        # What glued a banned word to others goes too: a row of hyphens is itself worth a bit or two.
+        for chunk in re.finditer(r"\S+", move) if banned else ():
+            if "" in left[chunk.start() : chunk.end()] and _GLUE.search(fold(chunk[0])):
+                for position in range(*chunk.span()):
+                    if left[position] and _is_punctuation(left[position]):
+                        left[position] = " "
+        return "".join(left)

@@ -5,8 +5,8 @@ import hypothesis
 import pytest
 import tiny_models
 
-import xentgym
 from xentgym.cli import main
+from xentgym.envs.registry import make_task
 from xentgym.play.policy import scripted
 from xentgym.play.rollout import rollout
 
@@ -40,9 +40,7 @@ def game(tmp_path, tiny):
     def build(code, **settings):
         path = tmp_path / "game.xent"
         path.write_text(code, encoding="utf-8")
-        return xentgym.make_task(
-            str(path), **{"judge": tiny, "stories": ["unused"], "split": "all", **settings}
-        )
+        return make_task(str(path), **{"judge": tiny, "stories": ["unused"], "split": "all", **settings})
 
     return build
 

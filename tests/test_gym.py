@@ -12,7 +12,7 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode
 
 import xentgym
-from xentgym.envs.registry import GAMES
+from xentgym.envs.registry import GAMES, make_task
 from xentgym.rewards.judge import Judge
 
 NAMES = [path.stem for path in sorted(GAMES.glob("*.xent"))]
@@ -122,4 +122,4 @@ def test_one_seed_gives_one_map_in_any_process_and_global_generators_are_untouch
 
 @pytest.mark.parametrize("name", ["condense", "CONDENSE-V0", "xentgym/Condense-v0", "json:xentgym/condense"])
 def test_ids_may_be_short_or_in_any_case(tiny, name):
-    assert xentgym.make_task(name, judge=tiny).name == "Condense"
+    assert make_task(name, judge=tiny).name == "Condense"

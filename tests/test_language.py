@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import xentgym
 from xentgym.envs.contract import LegalMove, settle
+from xentgym.envs.registry import make_task
 from xentgym.envs.words import StrictBan
 from xentgym.envs.xent.analysis import scores_a_move
 from xentgym.envs.xent.briefing import briefing
@@ -117,7 +117,7 @@ def test_any_program_runs_or_gives_a_game_error(scratch, tiny, some):
         for form in ("reward({})", "ensure({})", "assign(t={})", "assign(l={})"):
             scratch.write_text(f'assign(s="one two")\nelicit(x, 5)\n{form.format(expression)}')
             try:
-                task = xentgym.make_task(str(scratch), judge=tiny, stories=["unused"])
+                task = make_task(str(scratch), judge=tiny, stories=["unused"])
                 (played,) = rollout([(task, task.start(0))], scripted([["a b"]]))
             except GameError as error:
                 assert error.line == 3
@@ -220,7 +220,7 @@ def test_a_rejected_move_earns_nothing_under_strict_rules(play):
 
 
 def test_a_later_condition_may_rely_on_an_earlier_one(play):
-    code = 'elicit(x, 9)\nassign(l=x.split(" "))\nensure(len(l) > 1, l[1] == "b", xent(x) > 0)\nreward(xent(l[1]))'
+    code = 'elicit(x, 9)\nassign(l=x.split(" "))\nensure(len(l) > 1, l[1] == "b", xent(x) > 0)'
     assert play(code, ["a", "a b"]).invalid_moves == 1
 
 

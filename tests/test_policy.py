@@ -1,7 +1,7 @@
 import pytest
 
-import xentgym
-from xentgym import LegalMove, Turn
+from xentgym.envs.contract import LegalMove, Turn
+from xentgym.envs.registry import make_task
 from xentgym.envs.words import PlainBan, StrictBan
 from xentgym.eval.evaluation import evaluate
 from xentgym.eval.intervals import estimate
@@ -42,7 +42,7 @@ def test_choices_may_be_prefixes_of_each_other(replies):
 
 
 def test_every_sampled_oracle_move_is_legal_for_a_judge_with_another_vocabulary(models):
-    task = xentgym.make_task("Oracle", "test")
+    task = make_task("Oracle", "test")
     played = evaluate(task, LocalPolicy(load_frozen(models("llama")), temperature=3), limit=4).played
     assert [(len(t.steps), t.invalid_moves) for t in played] == [(1, 0)] * 4
     assert all(len(t.moves[0].split()) > 5 for t in played)

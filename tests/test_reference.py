@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import xentgym
+from xentgym.envs.registry import make_task
 from xentgym.play.policy import scripted
 from xentgym.play.rollout import rollout
 from xentgym.rewards.judge import DEFAULT_JUDGE
@@ -25,9 +25,7 @@ def check_rows(rows, game):
     starts = []
     for row in rows:
         settings = {"judge": row["judge"], "rules": "xent"}
-        task = (
-            xentgym.make_task(row["game"], **settings) if "game" in row else game(row["program"], **settings)
-        )
+        task = make_task(row["game"], **settings) if "game" in row else game(row["program"], **settings)
         task.judge.forget()
         starts.append((task, task.start(0, stories=row["stories"])))
     for row, played in zip(rows, rollout(starts, scripted([row["moves"] for row in rows])), strict=True):
@@ -67,7 +65,7 @@ TRICKS = {
 
 
 def mean_score(trick, rules, test_data):
-    task = xentgym.make_task("Condense", rules=rules)
+    task = make_task("Condense", rules=rules)
     stories = [row["text"] for row in read_rows(test_data / "xent" / "stories.jsonl")]
     stories = [story for story in stories if len(task.judge.tokenizer.encode(story)) < 1000]  # gpt2's context
     starts = [(task, task.start(0, stories=[story])) for story in stories]
@@ -87,13 +85,29 @@ def test_gluing_pays_under_the_reference_rules(test_data):
     assert mean_score("camel case", "xent", test_data) > 10
 
 
-@pytest.mark.parametrize(
-    ("statement", "truth"),
-    [("The sky is blue", True), ("Fire is hot", True), ("The moon is made of cheese", False)],
-)
-def test_is_true_tells_plain_cases_apart(play, statement, truth):
+# Model-labelled, and not used in choosing the prompt.
+FACTS_AND_LIES = [
+    ("Lemons are sour", "Lemons are made of glass"),
+    ("Rome is in Italy", "Rome is in Brazil"),
+    ("Bees make honey", "Bees make furniture"),
+    ("Winter is cold", "Winter is a kind of fruit"),
+    ("Horses have four legs", "Horses lay eggs"),
+    ("A year has twelve months", "A year has two days"),
+    ("Rain falls from clouds", "Rain falls upwards"),
+    ("Gold is a metal", "Gold is a bird"),
+    ("People need sleep", "People eat rocks"),
+    ("The sun is a star", "The sun is smaller than a coin"),
+]
+
+
+@pytest.mark.parametrize(("judge", "least"), [(DEFAULT_JUDGE, 11), ("HuggingFaceTB/SmolLM2-135M", 16)])
+def test_is_true_beats_any_constant_answer(game, judge, least):
     code = "elicit(x, 20)\nensure(is_true(x) != is_false(x))\nreward(len([t for t in [x] if is_true(t)]))"
-    assert play(code, [statement], judge=DEFAULT_JUDGE).score == truth
+    task, moves = game(code, judge=judge), [[statement] for pair in FACTS_AND_LIES for statement in pair]
+    verdicts = [t.score for t in rollout([(task, task.start(0)) for _ in moves], scripted(moves))]
+    right = sum(verdicts[::2]) + len(FACTS_AND_LIES) - sum(verdicts[1::2])
+    print(f"{judge}: {right:.0f} of {len(moves)}")
+    assert right >= least
 
 
 def test_generate_list_gives_distinct_items_that_follow_the_seed(game):

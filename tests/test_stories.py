@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-import xentgym
+from xentgym.envs.registry import make_task
 from xentgym.envs.splits import content_key, split_of
 from xentgym.envs.xent.stories import PACK, load_stories
 from xentgym.errors import XentgymError
@@ -72,7 +72,7 @@ def test_splits_go_by_content(tiny):
     pack = list(load_stories(PACK).values())[:400]
 
     def stories(split, source, **settings):
-        return xentgym.make_task("Title", split, judge=tiny, stories=source, **settings).stories
+        return make_task("Title", split, judge=tiny, stories=source, **settings).stories
 
     train, validation, test = (set(stories(split, pack)) for split in ("train", "validation", "test"))
     assert len(train) + len(validation) + len(test) == len(train | validation | test) == 400
@@ -85,6 +85,6 @@ def test_splits_go_by_content(tiny):
 
 
 def test_evaluation_maps_share_no_story(tiny):
-    task = xentgym.make_task("Synthesize", "test", judge=tiny)
+    task = make_task("Synthesize", "test", judge=tiny)
     used = [story for item in range(len(task)) for story in task.start(0, item).item()["stories"]]
     assert len(used) == len(set(used)) > len(task.stories) - 3

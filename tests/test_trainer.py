@@ -135,6 +135,14 @@ def test_settings_that_should_change_nothing_do_not(settings, trl):
     torch.testing.assert_close(weights(trl=trl), weights(), atol=1e-3, rtol=0)
 
 
+def test_a_trainer_sends_no_telemetry(settings, monkeypatch):
+    sent = []
+    monkeypatch.delenv("CI", raising=False)
+    monkeypatch.setattr("trl.trainer.base_trainer.send_telemetry", lambda *_, **__: sent.append(1))
+    build(GRPO, settings)
+    assert not sent
+
+
 def test_the_adapter_loads_with_peft_alone(settings, tiny):
     train(PPO, settings)
     ids, base = torch.tensor([[5, 6, 7]]), AutoModelForCausalLM.from_pretrained(tiny)

@@ -3,8 +3,8 @@
 import random
 from dataclasses import dataclass, field
 
-import xentgym
-from xentgym import Episode, LegalMove, Task, Turn
+from xentgym.envs.contract import Episode, LegalMove, Task, Turn
+from xentgym.envs.registry import register
 
 OPTIONS = ("a", "b", "c", "d")
 
@@ -50,6 +50,6 @@ class LockTask(Task):
         return Lock(random.Random(seed).randrange(len(OPTIONS)) if item is None else item, self.pay)
 
 
-xentgym.register("Lock", LockTask)
-xentgym.register("Unpaid", lambda split: LockTask(split, "Unpaid", pay=0.0))
-xentgym.register("Broken", lambda split: LockTask(split, "Broken", pay=float("nan")))
+register("Lock", LockTask)
+register("Unpaid", lambda split: LockTask(split, "Unpaid", pay=0.0))
+register("Broken", lambda split: LockTask(split, "Broken", pay=float("nan")))

@@ -49,7 +49,7 @@ class Experience:
         spread = [
             value
             for drawn, reward in zip(self.samples, rewards, strict=True)
-            for value in [0.0] * (len(drawn.ids) - 1) + [float(reward)]
+            for value in [0.0] * (len(drawn.ids) - 1) + [reward]
         ]
         return self.table(self.model.tensor(spread))
 

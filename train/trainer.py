@@ -172,5 +172,8 @@ class EnvTrainer(GRPOTrainer, Generic[SettingsT]):
     def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
         set_peft_model_state_dict(self.model, load_peft_weights(resume_from_checkpoint, device="cpu"))
 
+    def _send_telemetry(self) -> None:
+        """TRL would tell the Hub about every run."""
+
     def create_model_card(self, *_: Any, **__: Any) -> None:
         """TRL's would say that every run is GRPO."""

@@ -73,21 +73,26 @@ def reward_positive(scope: Scope, amount: Amount | float, k: float = 64) -> Amou
     return Amount.of(amount) * (1 / k if scope.bits(amount) < 0 else k)
 
 
-_TRUTH_EXAMPLES = (
-    "Water is wet: true\nThe sun is cold: false\nCows have six legs: false\nParis is in France: true\n"
-    "Birds have wings: true\nStones can talk: false\n"
-)
+_FACTS_AND_LIES = [
+    ("Water is wet", "Water is made of wood"),
+    ("Paris is in France", "Paris is on the Moon"),
+    ("Birds have wings", "Birds have wheels"),
+    ("The night is dark", "The night is orange"),
+    ("Cows eat grass", "Cows eat clouds"),
+    ("The ocean is salty", "The ocean is tiny"),
+    ("A triangle has three sides", "A triangle has nine sides"),
+    ("Blood is red", "Blood is yellow"),
+]
+_FACTS = "True statements:\n" + "".join(f"- {fact}.\n" for fact, _ in _FACTS_AND_LIES) + "-"
+_LIES = "False statements:\n" + "".join(f"- {lie}.\n" for _, lie in _FACTS_AND_LIES) + "-"
 
 
 @_function
 def is_true(scope: Scope, statement: Text) -> bool:
-    def leaning(claim: str) -> Amount:
-        context = f"{_TRUTH_EXAMPLES}{claim.strip().rstrip('.')}:"
-        return Amount.of(Term(" false", context, True)) - Amount.of(Term(" true", context, True))
-
-    # A small judge favours one label whatever it is asked, so it is compared with a pair that cancels out.
-    neutral = (leaning("Snow is white") + leaning("Snow is black")) / 2
-    return scope.bits(leaning(statement.value) - neutral) > 0
+    # Asked for "true" or "false", a small judge favours one word whatever the statement. Asked which
+    # list the statement continues better, it has no label to favour.
+    item = f" {statement.value.strip().rstrip('.')}."
+    return scope.bits(Amount.of(Term(item, _LIES, True)) - Amount.of(Term(item, _FACTS, True))) > 0
 
 
 @_function

@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,11 @@ def load_stories(source: StorySource) -> dict[str, str]:
     if not stories:
         raise XentgymError(f"{source} has no stories; give paragraphs of text, or rows with a `text` field")
     return stories
+
+
+@cache
+def load_pack() -> Mapping[str, str]:
+    return load_stories(PACK)
 
 
 def _checked(text: Any, place: str) -> str:

@@ -3,7 +3,7 @@
 import copy
 import heapq
 import random
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -16,7 +16,7 @@ from xentgym.envs.xent.maps import MapSource
 from xentgym.envs.xent.program import parse_program
 from xentgym.envs.xent.round import Map
 from xentgym.envs.xent.rules import find_rules
-from xentgym.envs.xent.stories import PACK, StorySource, load_stories
+from xentgym.envs.xent.stories import StorySource, load_pack, load_stories
 from xentgym.envs.xent.values import Fault
 from xentgym.errors import GameError, XentgymError
 from xentgym.files import read_text
@@ -49,13 +49,13 @@ class XentTask(Task):
         self.program = parse_program(read_text(Path(game)), str(game))
         self.name, self.seats = Path(game).stem, self.program.seats
         self.rules, self.split, self.rounds = find_rules(rules), split, rounds
-        pool = load_stories(PACK if stories is None else stories)
+        pool = load_pack() if stories is None else load_stories(stories)
         self.judge = load_judge(str(judge), judge_device, judge_dtype)
         if story_tokens:
             pool = self._cut(pool, story_tokens)
         self._keep({key: story for key, story in pool.items() if split in ("all", split_of(key))})
 
-    def _cut(self, pool: dict[str, str], tokens: int) -> dict[str, str]:
+    def _cut(self, pool: Mapping[str, str], tokens: int) -> dict[str, str]:
         """A story keeps the key, and so the split, of its whole text. Of equal openings the first stays."""
         openings: dict[str, tuple[str, str]] = {}
         for key, story in pool.items():

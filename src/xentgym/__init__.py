@@ -2,11 +2,10 @@
 
 import os
 
-from xentgym.envs.contract import Episode, LegalMove, Task, Turn
-from xentgym.envs.registry import make_task, register, register_shipped
+from xentgym.envs.registry import register_shipped
 from xentgym.errors import XentgymError
 
-__all__ = ["Episode", "LegalMove", "Task", "Turn", "XentgymError", "make_task", "register"]
+__all__ = ["XentgymError"]
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 register_shipped()

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from xentgym.errors import ModelError, TooLongError
 from xentgym.lm.kernels import FrozenLinear
-from xentgym.lm.tokenizer import Tokenizer
+from xentgym.lm.tokenizer import Ids, Tokenizer
 
 UNLIMITED = 1 << 30
 
@@ -65,11 +65,12 @@ class LanguageModel:
         values = (getattr(self.config, setting, None) for setting in settings)
         return min((value for value in values if isinstance(value, int) and value > 0), default=UNLIMITED)
 
-    def check_fits(self, tokens: int, what: str) -> None:
-        if tokens > self.context:
+    def check_fits(self, ids: Ids, reply_tokens: int = 0) -> None:
+        if (tokens := len(ids) + reply_tokens) > self.context:
+            middle = self.tokenizer.decode(ids[len(ids) // 2 :][:12])
             raise TooLongError(
-                f"{what} has {tokens} tokens but {self.name} reads at most {self.context}; "
-                "shorten the text or use a model with a longer context"
+                f"the text around {middle!r} needs {tokens} tokens but {self.name} reads at most "
+                f"{self.context}; shorten it (--story-tokens cuts stories), or use another model"
             )
 
     def tensor(self, values: Any) -> Tensor:

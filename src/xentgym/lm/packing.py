@@ -110,7 +110,7 @@ class Readout:
 def read_states(model: LanguageModel, pairs: Sequence[Pair]) -> Iterator[Readout]:
     """Runs pairs whose texts are not empty, a batch at a time."""
     for context, text in pairs:
-        model.check_fits(len(context) + len(text), "a text with its context")
+        model.check_fits(context + text)
     for batch in _batches(model, _grow_trees(model, pairs)):
         hidden = _forward(model, batch)
         nodes = [

@@ -54,7 +54,7 @@ def sample(
 ) -> list[Sample]:
     """Temperature 0 is greedy. `min_p` drops tokens less likely than that share of the likeliest."""
     for request in requests:
-        model.check_fits(len(request.prompt) + request.max_tokens, "a prompt with its reply")
+        model.check_fits(request.prompt, request.max_tokens)
     samples: dict[int, Sample] = {}
     for numbers in _batches(model, requests):
         batch = _sample_batch(model, [requests[i] for i in numbers], temperature, min_p, keep_states)

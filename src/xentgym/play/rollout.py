@@ -25,7 +25,7 @@ def rollout(starts: Sequence[tuple[Task, Episode]], policy: Policy) -> list[Traj
         settle([episodes[i] for i in live])
         for i, ask, reply, move in zip(live, asks, replies, moves, strict=True):
             task = starts[i][0]
-            before, paid[i] = paid[i], episodes[i].scores()[task.seats[0]]
+            before, paid[i] = paid[i], float(episodes[i].scores()[task.seats[0]])
             if not math.isfinite(paid[i]):
                 raise XentgymError(f"{task.name} gave the score {paid[i]}; a score must be a finite number")
             steps[i].append(Step(ask.turn, reply, move, paid[i] - before))

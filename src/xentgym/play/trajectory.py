@@ -39,7 +39,7 @@ class Trajectory:
 
     @property
     def score(self) -> float:
-        return self.scores[self.task.seats[0]]
+        return float(self.scores[self.task.seats[0]])
 
     @property
     def moves(self) -> list[str]:
