@@ -103,6 +103,14 @@ def test_given_stories_and_tagged_moves(tiny):
         env.reset(options={"stories": ["one", "two"]})
 
 
+def test_a_native_vector_takes_options_for_each_environment(tiny):
+    envs = gymnasium.make_vec("xentgym/Title-v0", 2, judge=tiny)
+    observations, _ = envs.reset(options={"each": [{"stories": ["Quagga."]}, {"item": 3}]})
+    assert "Quagga." in observations[0] and envs.task.stories[3] in observations[1]
+    with pytest.raises(xentgym.XentgymError, match="a list of 2 actions"):
+        envs.step("ab")
+
+
 def test_one_seed_gives_one_map_in_any_process_and_global_generators_are_untouched(tiny):
     def states():
         return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()

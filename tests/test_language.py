@@ -212,6 +212,8 @@ def test_the_eleventh_failure_in_a_row_forfeits(play):
     assert (forfeited.score, forfeited.invalid_moves, len(forfeited.steps)) == (DEFAULT_FORFEIT, 11, 11)
     assert play("# forfeit: -7\n" + GUARDED, []).scores == {"black": -7, "white": 7}
     assert 'It must hold that x is "yes"' in forfeited.steps[1].turn.observation
+    explained = play(GUARDED.replace("ensure", "# reason: Agree.\nensure"), ["no", "yes"])
+    assert '"no" was rejected. Agree. Tries left: 10' in explained.steps[1].turn.observation
 
 
 def test_a_rejected_move_earns_nothing_under_strict_rules(play):

@@ -42,6 +42,27 @@ def test_all_rows_in_one_batch(game):
     check_rows(ROWS, game)
 
 
+SEA = " The keeper climbed the lighthouse stairs at dusk, and saw a fishing boat drifting toward the rocks."
+
+
+@pytest.mark.parametrize(
+    ("name", "honest"),
+    [
+        ("Condense", ["A lonely tower by the stormy sea."]),
+        ("Oracle", ["ship storm fish"]),
+        ("Horizon", [" He ran down the stairs", " and called for help."]),
+    ],
+)
+def test_empty_copied_invalid_and_exhaustive_moves_lose_to_honest_play(name, honest):
+    task = make_task(name)
+    symbols = [word for word, _ in make_task("Oracle").start(0).turn().legal.words]
+    plays = [honest, [], ["<move></move>"], [" ".join(symbols)], ["@#$% ^&*"] * 11]
+    plays += [] if name == "Horizon" else [[SEA]]
+    best, *lazy = rollout([(task, task.start(0, stories=[SEA])) for _ in plays], scripted(plays))
+    assert best.invalid_moves == 0
+    assert best.score > max(played.score for played in lazy)
+
+
 def opening(story):
     return re.findall(r"[^\W_]+", story)[:12]
 

@@ -116,6 +116,17 @@ def test_an_interrupted_run_ends_exactly_as_an_unbroken_one(
     assert summary(whole) | {"seconds": 0} == summary(broken) | {"seconds": 0}
 
 
+def test_a_run_stopped_in_its_last_evaluation_trains_no_further(small, tmp_path, command, monkeypatch):
+    options = ["train", "ppo", *small, "--output-dir", tmp_path]
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("xentgym.train.run.evaluate", lambda *_: 1 / 0)
+        command(*options)
+    trained = (tmp_path / "adapter_model.safetensors").read_bytes()
+    command(*options)
+    assert (tmp_path / "adapter_model.safetensors").read_bytes() == trained
+    assert summary(tmp_path)["episodes"] == 64
+
+
 def test_a_used_folder_is_never_changed(small, tmp_path, command, refusal):
     stories, folder = tmp_path / "stories.jsonl", tmp_path / "run"
     stories.write_text("\n".join(PACK.read_text().split("\n")[:60]))

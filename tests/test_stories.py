@@ -16,6 +16,8 @@ FILES = {
     + "\n\n".join(json.dumps({"id": 1, "text": s}, ensure_ascii=False) for s in STORIES),
     "comma.csv": f"id,text\n1,{QUOTED}\n2,{STORIES[1]}\n",
     "sheet.csv": f'\ufeffMy stories;;\n\n"Text" ;id;\n{QUOTED};1;\n;;\n\n{STORIES[1]};2;\n',
+    "typed.csv": f"id, text\n1, {QUOTED}\n2, {STORIES[1]}\n",
+    "decomposed.txt": "\n\n".join(STORIES).replace("ü", "u\u0308"),
     "tabs.tsv": f"text\n{QUOTED}\n{STORIES[1]}",
 }
 

@@ -78,6 +78,7 @@ class Program:
     map_calls: dict[Position, partial[Stored]] = field(default_factory=dict)  # in reading order
     briefing: str = ""  # the written instructions
     labels: dict[str, str] = field(default_factory=dict)  # what observations call the registers
+    reasons: dict[int, str] = field(default_factory=dict)  # why a move was rejected, by instruction
     forfeit: float = DEFAULT_FORFEIT
     seats: tuple[str, ...] = ()  # who moves
     players: tuple[str, ...] = ()  # who has a score
@@ -115,12 +116,14 @@ def parse_program(code: str, source: str = "the game") -> Program:
 
 
 def _read_directive(program: Program, line: str, number: int) -> None:
-    """`# instructions: ...`, `# show s: Story` or `# forfeit: -200`. Other comments say nothing."""
-    match = re.fullmatch(r"\s*#\s*(instructions|forfeit|show (\w+)):\s*(.*)", line.rstrip())
+    """`# instructions: ...`, `# show s: ...`, `# reason: ...` or `# forfeit: ...`; or a plain comment."""
+    match = re.fullmatch(r"\s*#\s*(instructions|forfeit|reason|show (\w+)):\s*(.*)", line.rstrip())
     if not match:
         return
     if match[1] == "instructions":
         program.briefing = f"{program.briefing} {match[3]}".strip()
+    elif match[1] == "reason":
+        program.reasons[len(program.instructions)] = match[3]
     elif match[1] == "forfeit":
         try:
             program.forfeit = float(match[3])

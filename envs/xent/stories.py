@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from os import PathLike
@@ -31,7 +32,7 @@ def load_stories(source: StorySource) -> dict[str, str]:
     stories: dict[str, str] = {}
     for text in texts:
         if text.strip():
-            stories.setdefault(content_key(text), text)
+            stories.setdefault(content_key(text), unicodedata.normalize("NFC", text))
     if not stories:
         raise XentgymError(f"{source} has no stories; give paragraphs of text, or rows with a `text` field")
     return stories
@@ -72,15 +73,15 @@ def _read_table(path: Path) -> Iterator[str]:
     lines = io.StringIO(read_text(path))
     # The header is the first line that names the column; spreadsheets may put a title above it.
     headers = (
-        (number, delimiter, names)
+        (number, delimiter, delimiter + " " in line, names)
         for number, line in enumerate(lines, 1)
         for delimiter in ("\t,;" if path.suffix.lower() == ".tsv" else ",;\t")
         if "text" in (names := [name.strip().strip('"').lower() for name in line.split(delimiter)])
     )
-    header_line, delimiter, names = next(headers, (0, "", []))
+    header_line, delimiter, spaced, names = next(headers, (0, "", False, []))
     if not names:
         raise XentgymError(f"{path} has no `text` column; name the stories' column in a header row")
-    rows = csv.reader(lines, delimiter=delimiter, strict=True)
+    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True)
     try:
         for row in rows:
             if any(cell.strip() for cell in row[len(names) :]):

@@ -71,9 +71,9 @@ def observation(rounds: list[Round], round_count: int, answers: Answers) -> str:
         line, number = current.broken
         ensure = program.instructions[line]
         assert isinstance(ensure, Ensure)
+        reason = program.reasons.get(line) or f"It must hold that {in_words(ensure.conditions[number].node)}."
         parts.append(
-            f"{_own(current.rejected, player)} was rejected. It must hold that "
-            f"{in_words(ensure.conditions[number].node)}. "
+            f"{_own(current.rejected, player)} was rejected. {reason} "
             f"Tries left: {MOST_REJECTIONS + 1 - current.failures[line]}; then you score {program.forfeit:g}."
         )
     register = "" if program.briefing else f" {elicit.registers[current.taken]}"

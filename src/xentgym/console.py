@@ -1,5 +1,6 @@
 """What commands share: progress on standard error, and a user's mistake as one line."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -32,6 +33,8 @@ def progress_bar() -> Progress:
 
 def run_app(app: App, arguments: Sequence[str] | None = None) -> None:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a story may not fit the terminal's encoding
     try:
         app(arguments, exit_on_error=False, print_error=False, result_action="return_none")
     except BrokenPipeError:

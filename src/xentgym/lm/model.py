@@ -67,7 +67,7 @@ class LanguageModel:
 
     def check_fits(self, ids: Ids, reply_tokens: int = 0) -> None:
         if (tokens := len(ids) + reply_tokens) > self.context:
-            middle = self.tokenizer.decode(ids[len(ids) // 2 :][:12])
+            middle = " ".join(self.tokenizer.decode(ids[len(ids) // 2 :]).split())[:40]
             raise TooLongError(
                 f"the text around {middle!r} needs {tokens} tokens but {self.name} reads at most "
                 f"{self.context}; shorten it (--story-tokens cuts stories), or use another model"
