@@ -39,12 +39,13 @@ class TextEnv(gymnasium.Env[str, str]):
     def begin(self, seed: int | None, options: Info | None) -> Episode:
         super().reset(seed=seed)
         self.episode = self.task.start(**{"seed": int(self.np_random.integers(1 << 48)), **(options or {})})
-        self._paid = 0.0
+        self._paid, self.over = 0.0, True  # until `look`, so that a judge's error ends the episode
         return self.episode
 
     def submit(self, move: str) -> Episode:
         if self.episode is None or self.over:
             raise ResetNeeded("no episode is under way; call reset()")
+        self.over = True
         self.episode.act(move)
         return self.episode
 

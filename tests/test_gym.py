@@ -103,6 +103,15 @@ def test_given_stories_and_tagged_moves(tiny):
         env.reset(options={"stories": ["one", "two"]})
 
 
+def test_a_story_past_the_judges_context_is_an_error_that_ends_the_episode(tiny):
+    env = gymnasium.make("xentgym/Title-v0", judge=tiny)
+    env.reset(options={"stories": ["A very long story. " * 200]})
+    with pytest.raises(xentgym.XentgymError, match="reads at most 768"):
+        env.step("a move")
+    with pytest.raises(ResetNeeded):
+        env.step("another")
+
+
 def test_a_native_vector_takes_options_for_each_environment(tiny):
     envs = gymnasium.make_vec("xentgym/Title-v0", 2, judge=tiny)
     observations, _ = envs.reset(options={"each": [{"stories": ["Quagga."]}, {"item": 3}]})

@@ -28,6 +28,19 @@ def test_banned_and_special_tokens_are_never_sampled(replies, models, ban):
     assert not masked & tokenizer.special_ids
 
 
+def test_under_a_ban_no_word_is_repeated_unless_that_is_allowed(replies, models):
+    pieces = load_frozen(models("llama")).tokenizer.pieces
+
+    def repeats(**settings):
+        moves = replies(LegalMove(30, True, (StrictBan.of("sea"),)), **settings)
+        words = [
+            [w for t in move.sample.ids for w in StrictBan.split(pieces[t]) if len(w) > 2] for move in moves
+        ]
+        return sum(len(said) - len(set(said)) for said in words)
+
+    assert repeats() == 0 < repeats(may_repeat=True)
+
+
 def test_a_move_is_filled_unless_stopping_is_allowed(replies):
     legal = LegalMove(30, fill=True, characters=frozenset("ab "))
     assert {len(reply.sample.ids) for reply in replies(legal)} == {30}

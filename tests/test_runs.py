@@ -116,6 +116,17 @@ def test_an_interrupted_run_ends_exactly_as_an_unbroken_one(
     assert summary(whole) | {"seconds": 0} == summary(broken) | {"seconds": 0}
 
 
+def test_trl_settings_pass_through(small, tmp_path, command):
+    options = (
+        "--lr-scheduler-type constant --logging_steps 4 --report-to none --activation-checkpointing true"
+    )
+    command("train", "grpo", *small, *options.split(), "--output-dir", tmp_path)
+    history = json.loads((tmp_path / "checkpoint-8" / "trainer_state.json").read_text())["log_history"]
+    assert [(entry["step"], entry["learning_rate"]) for entry in history] == [(4, 0.01), (8, 0.01)]
+    assert not list(tmp_path.rglob("events.out.*"))
+    assert json.loads((tmp_path / "config.json").read_text())["trl"]["activation_checkpointing"] is True
+
+
 def test_a_run_stopped_in_its_last_evaluation_trains_no_further(small, tmp_path, command, monkeypatch):
     options = ["train", "ppo", *small, "--output-dir", tmp_path]
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):

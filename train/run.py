@@ -45,7 +45,9 @@ def train(trainer_type: type[EnvTrainer[Any]], settings: Settings) -> dict[str, 
     arguments = trl_config(settings, folder)
     set_seed(settings.seed)  # PEFT draws the adapter's first weights from the global generator
     model, adapted = load_trainable(settings.policy, settings.device, settings.dtype, settings.lora_rank)
-    greedy = LocalPolicy(model, may_stop=settings.may_stop, reply_tokens=settings.reply_tokens)
+    greedy = LocalPolicy(
+        model, may_stop=settings.may_stop, may_repeat=settings.may_repeat, reply_tokens=settings.reply_tokens
+    )
     # Better to fail now than an hour in, when the longest story comes up.
     rollout([(task, task.longest()) for task in tasks + held_out], greedy)
 

@@ -20,13 +20,13 @@ class Settings(EnvSettings):
     """Environment ids or .xent files."""
     weights: Annotated[tuple[float, ...], _Several] = ()
     """How often each environment is played. By default equally."""
-    policy: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    policy: str = "openai-community/gpt2"
     """A Hugging Face name, a model folder, or a run folder to go on from."""
     output_dir: Path | None = None
     """The run folder. By default one under runs/, named after the settings."""
     seed: Annotated[int, Parameter(validator=validators.Number(gte=0, lt=1 << 32))] = 0
     """Decides the maps, the sampling and the adapter's first weights."""
-    max_steps: PositiveInt = 100
+    max_steps: PositiveInt = 80
     """Optimiser steps."""
     per_device_train_batch_size: PositiveInt = 32
     """Episodes in a step."""
@@ -34,18 +34,20 @@ class Settings(EnvSettings):
     """Batches in a rollout."""
     num_generations: PositiveInt = 8
     """Episodes on each map."""
-    learning_rate: PositiveFloat = 5e-4
+    learning_rate: PositiveFloat = 1e-3
     """The peak rate."""
-    beta: NonNegativeFloat = 0.005
+    beta: NonNegativeFloat = 0.001
     """The weight of the KL to the starting policy."""
     entropy_coef: NonNegativeFloat = 0.005
     """The weight of the entropy bonus."""
-    temperature: PositiveFloat = 1.0
+    temperature: PositiveFloat = 0.8
     """For sampling in training. Evaluation is greedy."""
     lora_rank: PositiveInt = 16
     """Of a new adapter, on all linear layers."""
     may_stop: bool = False
     """Let the policy end a Xent move early. It may then learn to pass."""
+    may_repeat: bool = False
+    """Let the policy repeat a word in a move under a ban. It then learns little else."""
     reply_tokens: PositiveInt = 256
     """The longest reply, where an environment sets no limit."""
     eval_split: Literal["test", "validation"] = "test"

@@ -97,6 +97,7 @@ class EnvTrainer(GRPOTrainer, Generic[SettingsT]):
             self.temperature,
             derive_seed(settings.seed, "moves", maps[0]),
             may_stop=settings.may_stop,
+            may_repeat=settings.may_repeat,
             reply_tokens=settings.reply_tokens,
             keep_states=self.keeps_states,
         )

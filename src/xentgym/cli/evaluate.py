@@ -27,6 +27,7 @@ def evaluate(
     seed: int = 0,
     free: _Flag = False,
     may_stop: _Flag = False,
+    may_repeat: _Flag = False,
     reply_tokens: PositiveInt = 256,
     device: str = "auto",
     dtype: str = "float32",
@@ -45,6 +46,7 @@ def evaluate(
         seed: For sampling. The maps do not depend on it.
         free: No token masks: the reply may reason, and mark its move with <move> tags.
         may_stop: Let the policy end a Xent move early.
+        may_repeat: Let the policy repeat a word in a move under a ban.
         reply_tokens: The longest free reply.
         device: The policy's: auto, cpu, cuda or mps.
         dtype: The policy's: float32, bfloat16 or float16.
@@ -66,7 +68,7 @@ def evaluate(
         if count:
             log(f"{task.name}: leaving out {count} stories that the policy trained on")
     player = LocalPolicy(
-        load_frozen(policy, device, dtype), temperature, seed, not free, may_stop, reply_tokens
+        load_frozen(policy, device, dtype), temperature, seed, not free, may_stop, may_repeat, reply_tokens
     )
     evaluations = [evaluation.evaluate(task.without(seen), player, limit) for task in tasks]
 

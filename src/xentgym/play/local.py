@@ -21,13 +21,16 @@ class LocalPolicy:
     seed: int = 0
     masked: bool = True  # without masks the reply is free text, which may reason and use `<move>` tags
     may_stop: bool = False  # even where the environment advises using every token
+    may_repeat: bool = False  # a word, in a move under a ban
     reply_tokens: int = 256  # the most for a free reply, or for a move that has no limit of its own
     keep_states: bool = False
 
     def request(self, ask: Ask) -> Request:
         legal = ask.turn.legal if self.masked else LegalMove()
         masks = _masks_for(self.model, self.reply_tokens)
-        mask, max_tokens = masks.for_move(replace(legal, fill=False) if self.may_stop else legal)
+        mask, max_tokens = masks.for_move(
+            replace(legal, fill=False) if self.may_stop else legal, self.may_repeat
+        )
         prompt = self.model.tokenizer.prompt(ask.turn.observation)
         return Request(prompt, max_tokens, mask, derive_seed(self.seed, ask.episode, ask.step))
 

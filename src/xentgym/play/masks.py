@@ -17,15 +17,17 @@ from xentgym.lm.sampling import special_tokens
 from xentgym.lm.scoring import TokenMask
 from xentgym.lm.tokenizer import Ids
 
+_SHORTEST_REPEAT = 3  # letters; shorter tokens are mostly parts of words
+
 
 class _WordIndex:
     """Finds the tokens that hold a banned word."""
 
     def __init__(self, ban_type: type[WordBan], pieces: list[str]) -> None:
         self._by_word: dict[str, list[int]] = defaultdict(list)
+        self._words = list(map(ban_type.split, pieces))
         spellings = []
-        for token, piece in enumerate(pieces):
-            words = ban_type.split(piece)
+        for token, words in enumerate(self._words):
             spellings.append("".join(words) + " ")
             for word in words:
                 self._by_word[word].append(token)
@@ -39,6 +41,11 @@ class _WordIndex:
     def tokens(self, ban: WordBan) -> list[int]:
         whole = [token for word in ban.words for token in self._by_word.get(word, ())]
         return whole + [token for fragment in ban.fragments for token in self._holding(fragment)]
+
+    def repeats(self, reply: Ids) -> list[int]:
+        """The tokens that would say one of the reply's words again, in any case or spacing."""
+        said = {word for token in reply for word in self._words[token] if len(word) >= _SHORTEST_REPEAT}
+        return [token for word in said for token in self._by_word[word]]
 
 
 _Spelling = tuple[Ids, int]  # the tokens that finish an option, and the budget that is left after it
@@ -90,7 +97,7 @@ class MoveMasks:
     def _tokens_outside(self, characters: frozenset[str]) -> list[int]:
         return [token for token, piece in enumerate(self._pieces) if not characters.issuperset(piece)]
 
-    def _build(self, legal: LegalMove) -> tuple[TokenMask, int]:
+    def _build(self, legal: LegalMove, may_repeat: bool) -> tuple[TokenMask, int]:
         """The mask, and the most tokens to sample under it."""
         tokenizer, length = self._model.tokenizer, legal.max_tokens or self._reply_tokens
         if legal.choices is not None:
@@ -112,7 +119,16 @@ class MoveMasks:
             blocked[self._outside(legal.characters)] = True
         if not legal.fill or blocked.all():
             blocked[list(self._model.stop_ids)] = False
-        return (lambda _: blocked), length
+        if may_repeat or not legal.bans:
+            return (lambda _: blocked), length
+        # Kept from copying, a learner settles on its one best word ten times over, and stops improving.
+        index = self._index(type(legal.bans[0]))
+
+        def without_repeats(reply: Ids) -> Tensor:
+            repeats = index.repeats(reply)
+            return blocked.index_fill(0, self._model.tensor(repeats), True) if repeats else blocked
+
+        return without_repeats, length
 
 
 def _permitted(texts: Iterable[str], legal: LegalMove) -> list[str]:
