@@ -28,7 +28,7 @@ def cases(work: Work) -> dict[str, tuple[Side, Side]]:
     if work == "stories":
         return {"Stories of 50 tokens": (partial(ours.stories, 256), partial(peer.stories, 8))}
     if work == "training":
-        return {"Training episodes": (partial(ours.training, 6), partial(peer.training, 2))}
+        return {"Training episodes": (partial(ours.training, 4), partial(peer.training, 1))}
     shapes = {
         "Condense moves, vector of 32, 8 a map": (32, 8, 32),
         "Condense moves, vector of 32, 1 a map": (64, 1, 32),

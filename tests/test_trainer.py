@@ -148,3 +148,12 @@ def test_the_adapter_loads_with_peft_alone(settings, tiny):
     ids, base = torch.tensor([[5, 6, 7]]), AutoModelForCausalLM.from_pretrained(tiny)
     before = base(ids).logits
     assert not torch.allclose(PeftModel.from_pretrained(base, settings.output_dir)(ids).logits, before)
+
+
+def test_the_value_head_learns_what_the_first_move_was_worth(settings):
+    """The policy is held nearly still, so a right first move stays worth more than a wrong one."""
+    changes = {"max_steps": 60, "per_device_train_batch_size": 32, "num_generations": 16, "value_coef": 10}
+    trainer = build(PPO, replace(settings, **changes, beta=5, gae_lambda=1, temperature=5))
+    trainer.train()
+    losses = [entry["value_loss"] for entry in trainer.state.log_history[:-1]]
+    assert sum(losses[-10:]) < 0.95 * sum(losses[:10])

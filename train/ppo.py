@@ -18,7 +18,7 @@ from xentgym.train.settings import PPOSettings
 from xentgym.train.trainer import EnvTrainer
 
 _VALUE_FILE = "value_head.safetensors"
-_STATE_LENGTH = 8
+_STATE_LENGTH = 4
 
 
 class ValueHead(nn.Linear):
@@ -28,8 +28,10 @@ class ValueHead(nn.Linear):
         nn.init.zeros_(self.bias)
 
     def forward(self, input: Tensor) -> Tensor:
-        # States differ in size a hundredfold between models. At a fixed length one learning rate suits all.
-        return super().forward(_STATE_LENGTH * nn.functional.normalize(input.float(), dim=-1))[:, 0]
+        # A few coordinates of a state can be a hundred times the rest, and models differ as much. Squashed
+        # and brought to one length, all coordinates count and one learning rate suits every model.
+        features = _STATE_LENGTH * nn.functional.normalize(input.float().tanh(), dim=-1)
+        return super().forward(features)[:, 0]
 
 
 def generalised_advantages(rewards: Tensor, values: Tensor, gamma: float, lam: float) -> Tensor:

@@ -38,7 +38,7 @@ class Settings(EnvSettings):
     """The peak rate."""
     beta: NonNegativeFloat = 0.001
     """The weight of the KL to the starting policy."""
-    entropy_coef: NonNegativeFloat = 0.005
+    entropy_coef: NonNegativeFloat = 0.02
     """The weight of the entropy bonus."""
     temperature: PositiveFloat = 0.8
     """For sampling in training. Evaluation is greedy."""
@@ -71,7 +71,7 @@ class PPOSettings(Settings):
     """The discount for each token."""
     gae_lambda: _Share = 0.95
     """0 trusts the value head, and 1 only the rewards."""
-    value_coef: NonNegativeFloat = 0.1
+    value_coef: NonNegativeFloat = 0.5
     """The weight of the value loss."""
     value_clip: PositiveFloat = 0.2
     """How far a value may move on one rollout before its loss is clipped."""

@@ -81,6 +81,10 @@ class LanguageModel:
         mask = torch.zeros(visible.shape, dtype=self.dtype, device=self.device)
         return mask.masked_fill_(~visible, torch.finfo(self.dtype).min)[:, None]
 
+    def _call(self, ids: Tensor, **inputs: Any) -> Any:
+        defaults = {"attention_mask": torch.ones_like(ids), "use_cache": False}
+        return self.network(input_ids=ids, **defaults | inputs)
+
     def run(self, ids: Tensor, **inputs: Any) -> tuple[Tensor, Any]:
         """The output layer's inputs (rows, tokens, width), and the cache. No logit is computed."""
         taken: list[Tensor] = []
@@ -90,7 +94,7 @@ class LanguageModel:
             return arguments[0][:, :0]
 
         with self.head.register_forward_pre_hook(take):
-            output = self.network(input_ids=ids, **{"use_cache": False, **inputs})
+            output = self._call(ids, **inputs)
         return taken[0], output.get("cache")
 
     def logits(self, hidden: Tensor) -> Tensor:
@@ -100,7 +104,7 @@ class LanguageModel:
         else:
             # Some models cap or scale their logits, so the states go back in through the model itself.
             with self.head.register_forward_pre_hook(lambda *_: hidden[None]):
-                logits = self.network(input_ids=self.tensor([[0]]), use_cache=False).logits[0]
+                logits = self._call(self.tensor([[0]])).logits[0]
         return logits.float()
 
     def chunks(self, positions: int) -> Iterator[slice]:

@@ -89,7 +89,7 @@ def _forward(model: LanguageModel, batch: list[_Tree]) -> Tensor:
     ids = model.tensor(padded([tree.ids for tree in batch]))
     if all(len(tree.path) == len(tree.ids) for tree in batch):
         # Padding on the right is invisible to a causal model, and shifts no position.
-        return model.run(ids, attention_mask=torch.ones_like(ids))[0]
+        return model.run(ids)[0]
     depths = model.tensor(padded([tree.depths for tree in batch]))
     ends = model.tensor(padded([tree.ends for tree in batch]))
     keys = torch.arange(ids.shape[1], device=model.device)
