@@ -11,10 +11,10 @@ from xentgym.play.policy import Ask, Policy, Reply, passing, scripted
 from xentgym.play.rollout import rollout
 from xentgym.play.trajectory import Trajectory
 
-_EPISODES_AT_ONCE = 256
 
-
-def play_items(task: Task, policy: Policy, limit: int | None, description: str) -> list[Trajectory]:
+def play_items(
+    task: Task, policy: Policy, limit: int | None, at_once: int, description: str
+) -> list[Trajectory]:
     """The split's first `limit` items. An item's seed is its number, so every policy meets the same maps."""
     count = max(1, min(len(task), limit or len(task)))  # starting an empty split gives its own error
     played: list[Trajectory] = []
@@ -24,7 +24,7 @@ def play_items(task: Task, policy: Policy, limit: int | None, description: str) 
 
     with progress_bar() as bar:
         job = bar.add_task(description, total=count)
-        while items := range(count)[len(played) :][:_EPISODES_AT_ONCE]:
+        while items := range(count)[len(played) :][:at_once]:
             played += rollout([(task, task.start(item, item=item)) for item in items], numbered_by_item)
             bar.update(job, completed=len(played))
     return played
@@ -60,10 +60,12 @@ class Evaluation:
         }
 
 
-def evaluate(task: Task, policy: Policy, limit: int | None = None) -> Evaluation:
-    played = play_items(task, policy, limit, f"{task.name}: playing")
+def evaluate(task: Task, policy: Policy, limit: int | None = None, at_once: int = 256) -> Evaluation:
+    played = play_items(task, policy, limit, at_once, f"{task.name}: playing")
     moves = [trajectory.moves for trajectory in played]
     others = scripted(moves[1:] + moves[:1])
-    mismatched = play_items(task, others, limit, f"{task.name}: other maps") if len(played) > 1 else []
-    passes = play_items(task, passing, limit, f"{task.name}: passing")
+    mismatched = (
+        play_items(task, others, limit, at_once, f"{task.name}: other maps") if len(played) > 1 else []
+    )
+    passes = play_items(task, passing, limit, at_once, f"{task.name}: passing")
     return Evaluation(played, [t.score for t in mismatched], [t.score for t in passes])

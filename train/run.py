@@ -43,6 +43,7 @@ def train(trainer_type: type[EnvTrainer[Any]], settings: Settings) -> dict[str, 
         return dict(read_json(folder / "summary.json"))
 
     arguments = trl_config(settings, folder)
+    at_once = arguments.generation_batch_size  # so that evaluating needs no more memory than training
     set_seed(settings.seed)  # PEFT draws the adapter's first weights from the global generator
     model, adapted = load_trainable(settings.policy, settings.device, settings.dtype, settings.lora_rank)
     greedy = LocalPolicy(
@@ -60,7 +61,9 @@ def train(trainer_type: type[EnvTrainer[Any]], settings: Settings) -> dict[str, 
         for number, task in enumerate(held_out):
             path = folder / "held_out" / f"before-{number}-{task.name}.jsonl"
             if not path.exists():
-                played = play_items(task, greedy, settings.eval_limit, f"{task.name}: before training")
+                played = play_items(
+                    task, greedy, settings.eval_limit, at_once, f"{task.name}: before training"
+                )
                 write_json_lines(path, map(Trajectory.to_row, played))
             before.append([row for _, row in read_json_lines(path)])
 
@@ -72,7 +75,7 @@ def train(trainer_type: type[EnvTrainer[Any]], settings: Settings) -> dict[str, 
         trainer.save_model()
         adapted.eval()
 
-        after = [evaluate(task, greedy, settings.eval_limit) for task in held_out]
+        after = [evaluate(task, greedy, settings.eval_limit, at_once) for task in held_out]
         for number, (task, each) in enumerate(zip(held_out, after, strict=True)):
             path = folder / "held_out" / f"after-{number}-{task.name}.jsonl"
             write_json_lines(path, map(Trajectory.to_row, each.played))
