@@ -44,8 +44,11 @@ _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _NOT_A_BORDER = rf"[^\s{re.escape(string.punctuation)}]"
 
 
+@dataclass(frozen=True)
 class PlainBan(WordBan):
     """The `xent` rules: it sees only words set apart by white space or ASCII punctuation."""
+
+    items: tuple[str, ...] | None = None  # of a list, which go as they are spelled, even as phrases
 
     @staticmethod
     def split(text: str) -> list[str]:
@@ -53,30 +56,18 @@ class PlainBan(WordBan):
 
     @classmethod
     def of(cls, source: str | tuple[str, ...]) -> Self:
-        return cls(frozenset(cls.split(source) if isinstance(source, str) else map(str.lower, source)))
+        if isinstance(source, str):
+            return cls(frozenset(cls.split(source)))
+        return cls(frozenset(map(str.lower, source)), items=source)
 
     def _remove(self, move: str) -> str:
-        for word in sorted(self.found_in(move)):
+        for word in sorted(self.found_in(move)) if self.items is None else self.items:
             move = re.sub(f"(?i)(?<!{_NOT_A_BORDER}){re.escape(word)}(?!{_NOT_A_BORDER})", "", move)
         return move
 
 
 _LONG_WORD = 4
-_UNSPACED = "".join(
-    rf"\p{{{script}}}"
-    for script in (
-        "Han",
-        "Hiragana",
-        "Katakana",
-        "Bopomofo",
-        "Yi",
-        "Thai",
-        "Lao",
-        "Khmer",
-        "Myanmar",
-        "Tibetan",
-    )
-)
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Bopomofo}\p{Yi}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _LETTER = r"[\p{L}\p{M}\p{N}]"
 _UNSPACED_LETTER = regex.compile(rf"[{_LETTER}&&[{_UNSPACED}ー]]", regex.V1)
 _WORD = regex.compile(rf"{_UNSPACED_LETTER.pattern}|[{_LETTER}--{_UNSPACED_LETTER.pattern}]+", regex.V1)

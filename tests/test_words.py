@@ -44,6 +44,7 @@ def test_the_strict_ban_in_a_script_without_spaces(move, left):
 def test_a_list_bans_its_items():
     assert StrictBan.of(("Storm", "sea")).apply("stormy SEA season") == "season"
     assert PlainBan.of(("Storm", "sea")).apply("stormy SEA storm, season") == "stormy , season"
+    assert PlainBan.of(("sea", "don't go")).apply("sea-wall, Don't go now") == "-wall, now"
 
 
 texts = st.text(st.sampled_from("abAB -'\u200b\u0301ßﬁ灯台½") | st.characters(), max_size=30)
