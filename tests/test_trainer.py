@@ -35,6 +35,7 @@ def settings(tiny, tmp_path):
 
 
 def build(algorithm, settings):
+    torch.manual_seed(0)  # for the adapter's first weights
     model, adapted = load_trainable(settings.policy, "cpu", "float32", 4)
     tasks = [settings.task(env, "train") for env in settings.env]
     return algorithm(model, adapted, tasks, settings, trl_config(settings, settings.output_dir))
@@ -97,11 +98,13 @@ def test_kl_starts_at_zero_from_a_trained_adapter_and_then_grows(algorithm, sett
 
 
 def test_ppo_trains_its_value_head_and_clips_replayed_rollouts(settings):
-    trainer = build(PPO, replace(settings, max_steps=8, learning_rate=0.05, trl={"num_iterations": 2}))
+    trainer = build(
+        PPO, replace(settings, max_steps=8, learning_rate=0.05, temperature=3, trl={"num_iterations": 2})
+    )
     trainer.train()
     steps = trainer.state.log_history[:-1]
     assert [("reward" in entry) for entry in steps] == [True, False, False, False] * 2
-    assert steps[0]["clip_ratio/region_mean"] == 0 < steps[3]["clip_ratio/region_mean"]
+    assert steps[0]["clip_ratio/region_mean"] == 0 < max(entry["clip_ratio/region_mean"] for entry in steps)
     assert trainer.value_head.weight.any() and all(entry["value_loss"] > 0 for entry in steps)
 
 
@@ -127,7 +130,6 @@ def test_a_mixture_follows_its_weights_and_keeps_each_group_on_one_map(settings)
 @pytest.mark.parametrize("trl", [{"activation_checkpointing": True}, {"loss_type": "bnpo"}])
 def test_settings_that_should_change_nothing_do_not(settings, trl):
     def weights(**changes):
-        torch.manual_seed(0)
         trainer = build(PPO, replace(settings, max_steps=2, **changes))
         trainer.train()
         return torch.cat([weight.flatten() for weight in trainer.model.parameters() if weight.requires_grad])

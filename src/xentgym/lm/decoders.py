@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 from transformers import Cache, DynamicLayer
 
+from xentgym.lm.kernels import large_empty
 from xentgym.lm.model import LanguageModel
 from xentgym.lm.packing import common_length, padded, token_states
 from xentgym.lm.tokenizer import Ids
@@ -34,7 +35,7 @@ class _ReservedLayer(DynamicLayer):
     def update(self, key_states: Tensor, value_states: Tensor, *_: Any, **__: Any) -> tuple[Tensor, Tensor]:
         states = (key_states, value_states)
         if not self.stores:
-            self.stores = [s.new_empty(self.rows, s.shape[1], self.capacity, s.shape[3]) for s in states]
+            self.stores = [large_empty(s, (self.rows, s.shape[1], self.capacity, s.shape[3])) for s in states]
         start, self.length = self.length, self.length + key_states.shape[2]
         for store, new in zip(self.stores, states, strict=True):
             store[:, :, start : self.length] = new  # a single row, the common prefix, fills every row

@@ -1,16 +1,30 @@
 """Faster float32 kernels for CPUs, with the same mathematics."""
 
+import math
 import os
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
+_ALIGNMENT = 64  # bytes
+
 if hasattr(os, "register_at_fork"):
     # OpenMP's threads don't survive a fork, and an async vector's worker would wait for them forever.
     os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+
+
+def large_empty(like: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """NumPy asks the system for huge pages and torch does not, which spares most of the page faults."""
+    if not like.is_cpu:
+        return like.new_empty(shape)
+    size = math.prod(shape) * like.dtype.itemsize
+    memory = torch.from_numpy(np.empty(size + _ALIGNMENT, np.uint8))
+    # Aligned as torch would: a product's last digits can depend on it.
+    return memory[-memory.data_ptr() % _ALIGNMENT :][:size].view(like.dtype).view(shape)
 
 
 def _has_onednn(weight: Tensor) -> bool:

@@ -124,7 +124,8 @@ def _sample_batch(
 def _draw(probabilities: Tensor, uniforms: list[list[float]], min_p: float) -> Tensor:
     """(n, 1). Picks a block of the vocabulary and then a token in it, as one long running total is slow."""
     if min_p:
-        probabilities.masked_fill_(probabilities < min_p * probabilities.amax(-1, keepdim=True), 0)
+        for row, top in zip(probabilities, probabilities.amax(-1).tolist(), strict=True):
+            torch.threshold_(row, min_p * top, 0)
     size = probabilities.shape[1]
     whole, rest = probabilities.split([size - size % _BLOCK, size % _BLOCK], dim=1)
     blocks = torch.cat([whole.unflatten(1, (size // _BLOCK, _BLOCK)).sum(-1), rest.sum(-1, keepdim=True)], 1)
