@@ -152,7 +152,8 @@ class _Keeper(TrainerCallback):
         if self.bar.disable and state.global_step % math.ceil(state.max_steps / 10) == 0:
             log(f"{self.status}, step {state.global_step} of {state.max_steps}")
 
-    def on_train_begin(self, *_: Any, **__: Any) -> None:
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.bar.update(self.job, completed=state.global_step, total=state.max_steps)
         self._forget()
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
