@@ -61,7 +61,12 @@ class Evaluation:
 
 
 def evaluate(task: Task, policy: Policy, limit: int | None = None, at_once: int = 256) -> Evaluation:
-    played = play_items(task, policy, limit, at_once, f"{task.name}: playing")
+    return with_controls(task, play_items(task, policy, limit, at_once, f"{task.name}: playing"), at_once)
+
+
+def with_controls(task: Task, played: list[Trajectory], at_once: int = 256) -> Evaluation:
+    """For plays of the split's first items."""
+    limit = len(played)
     moves = [trajectory.moves for trajectory in played]
     others = scripted(moves[1:] + moves[:1])
     mismatched = (

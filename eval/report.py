@@ -70,10 +70,14 @@ def print_tables(tables: Sequence[Table]) -> None:
         stdout.print(shown)
 
 
-def write_report(path: Path, title: str, tables: Sequence[Table], curve: Sequence[float] = ()) -> None:
-    """`curve` is the mean training score of each rollout."""
+def write_report(
+    path: Path, title: str, tables: Sequence[Table], curve: Sequence[float] = (), curve_title: str = ""
+) -> None:
     template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     shown = [Table(t.title, t.header, [list(map(printable, row)) for row in t.rows]) for t in tables]
     write_text(
-        path, jinja2.Template(template, autoescape=True).render(title=title, tables=shown, curve=curve)
+        path,
+        jinja2.Template(template, autoescape=True).render(
+            title=title, tables=shown, curve=curve, curve_title=curve_title
+        ),
     )

@@ -1,10 +1,9 @@
 """What a run trained on, so that evaluation can leave it out."""
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from xentgym.files import read_text, write_json
+from xentgym.files import read_json, write_json
 
 _FILE = "trained_on.json"
 
@@ -13,7 +12,7 @@ def trained_on(policy: str) -> set[str]:
     """Content keys, for a run folder or one of its checkpoints. Other policies have none."""
     folder = Path(policy).resolve()
     path = (folder.parent if folder.name.startswith("checkpoint-") else folder) / _FILE
-    return set(json.loads(read_text(path))) if path.is_file() else set()
+    return set(read_json(path)) if path.is_file() else set()
 
 
 def record_trained_on(folder: Path, content_keys: Iterable[str]) -> None:

@@ -12,6 +12,7 @@ from xentgym.lm.tokenizer import Ids, load_tokenizer
 from xentgym.rewards.amount import Answers, Term
 
 if TYPE_CHECKING:
+    from xentgym.lm.gradients import Slopes
     from xentgym.lm.model import LanguageModel
 
 DEFAULT_JUDGE = "openai-community/gpt2"
@@ -43,7 +44,7 @@ class Judge:
 
         wanted = list(dict.fromkeys(terms))
         new = [term for term in wanted if term not in self._remembered]
-        for term, logprobs in zip(new, score(self.model, [self._pair(term) for term in new]), strict=True):
+        for term, logprobs in zip(new, score(self.model, [self.pair(term) for term in new]), strict=True):
             self._remembered[term] = logprobs / -math.log(2)
         answers = {term: self._remembered[term] for term in wanted}
         for term in wanted:
@@ -52,14 +53,25 @@ class Judge:
             self._remembered.popitem(last=False)
         return answers
 
+    def slopes(self, terms: Iterable[Term]) -> "dict[Term, Slopes]":
+        """For the terms that score any token. The same pass gives their answers, which are remembered."""
+        from xentgym.lm.gradients import score_with_slopes
+
+        pairs = {term: pair for term in terms if (pair := self.pair(term))[1]}
+        found = dict(zip(pairs, score_with_slopes(self.model, list(pairs.values())), strict=True))
+        for term, (logprobs, _) in found.items():
+            self._remembered.setdefault(term, logprobs / -math.log(2))
+        return {term: slopes for term, (_, slopes) in found.items()}
+
     def forget(self) -> None:
         """A term's last digits depend on its batch, so repeating a run exactly needs an equal memory."""
         self._remembered.clear()
 
     def scored_tokens(self, term: Term) -> list[str]:
-        return [self.tokenizer.decode_inside([token]) for token in self._pair(term)[1]]
+        return [self.tokenizer.decode_inside([token]) for token in self.pair(term)[1]]
 
-    def _pair(self, term: Term) -> tuple[Ids, Ids]:
+    def pair(self, term: Term) -> tuple[Ids, Ids]:
+        """The tokens that are only read, and those that are scored."""
         context = self.tokenizer.encode(term.context, term.specials)
         text = self.tokenizer.encode(term.text, term.specials)
         if term.from_start:

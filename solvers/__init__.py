@@ -1,1 +1,1 @@
-"""Expert play. No solver ships yet."""
+"""Expert play on Xent games, and the hints that it yields."""

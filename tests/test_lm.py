@@ -13,7 +13,7 @@ from xentgym.lm.loading import load_frozen, load_trainable
 from xentgym.lm.model import Budget, Shortcuts
 from xentgym.lm.packing import token_states
 from xentgym.lm.sampling import Request, sample, special_tokens
-from xentgym.lm.scoring import logprobs_and_entropies, score
+from xentgym.lm.scoring import measure_policy, score
 from xentgym.rewards.amount import Term
 from xentgym.rewards.judge import load_judge
 
@@ -122,9 +122,7 @@ def test_gradients_are_those_of_plain_passes(models, architecture):
     targets = torch.tensor([token for _, text in pairs for token in text])
     sum(
         part.sum()
-        for part in logprobs_and_entropies(
-            model, token_states(model, pairs), targets, [blocked] * len(targets), 0.8
-        )
+        for part in measure_policy(model, token_states(model, pairs), targets, [blocked] * len(targets), 0.8)
     ).backward()
     logits = torch.cat([plain_logits(plain, *pair) for pair in pairs]).masked_fill(blocked, -1e9) / 0.8
     (

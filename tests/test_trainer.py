@@ -61,7 +61,7 @@ def test_the_loss_sees_what_was_sampled(algorithm, architecture, settings, model
     tokenizer, resplit = trainer.policy.tokenizer, 0
     for batch in trainer._batches:
         experience = batch["experience"]
-        current, _ = experience.logprobs_and_entropies(experience.states(), 0.7)
+        current = experience.measure(experience.states(), 0.7).logprobs
         torch.testing.assert_close(current, batch["old_per_token_logps"], atol=2e-4, rtol=0)
         for trajectory, ids, mask in zip(
             experience.trajectories, batch["completion_ids"], batch["completion_mask"], strict=True

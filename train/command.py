@@ -1,15 +1,16 @@
 """The trainers as commands. They import torch only once their arguments are known to be good."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from cyclopts import App
 
 from xentgym.console import run_app
-from xentgym.train.settings import PPOSettings, Settings
+from xentgym.train.settings import DPOSettings, HintSettings, PPOSettings, RunSettings, Settings
 
 if TYPE_CHECKING:
-    from xentgym.train.trainer import EnvTrainer
+    from xentgym.train.base import AdapterTrainer
 
 
 def ppo(*, settings: PPOSettings = PPOSettings(), **trl: str) -> None:
@@ -34,16 +35,38 @@ def grpo(*, settings: Settings = Settings(), **trl: str) -> None:
     _train(GRPO, settings, trl)
 
 
-def _train(trainer: "type[EnvTrainer[Any]]", settings: Settings, trl: dict[str, str]) -> None:
+def sft(*, settings: HintSettings = HintSettings(), **trl: str) -> None:
+    """Train a policy to imitate hints. The same command again resumes.
+
+    Args:
+        trl: Any other setting of TRL's SFTConfig, such as --weight-decay 0.1.
+    """
+    from xentgym.train.sft import SFT
+
+    _train(SFT, settings, trl)
+
+
+def dpo(*, settings: DPOSettings = DPOSettings(), **trl: str) -> None:
+    """Train a policy to prefer hints' best moves to their weaker ones. The same command again resumes.
+
+    Args:
+        trl: Any other setting of TRL's DPOConfig, such as --loss-type sigmoid,sft.
+    """
+    from xentgym.train.dpo import DPO
+
+    _train(DPO, settings, trl)
+
+
+def _train(trainer: "type[AdapterTrainer]", settings: RunSettings, trl: dict[str, str]) -> None:
     from xentgym.eval.report import print_tables
     from xentgym.train.run import train
     from xentgym.train.summary import summary_tables
     from xentgym.train.trl_config import parse_trl_options
 
-    print_tables(summary_tables(train(trainer, replace(settings, trl=parse_trl_options(trl)))))
+    print_tables(summary_tables(train(trainer, replace(settings, trl=parse_trl_options(settings, trl)))))
 
 
-COMMANDS = {"ppo": ppo, "grpo": grpo}
+COMMANDS: dict[str, Callable[..., None]] = {"ppo": ppo, "grpo": grpo, "sft": sft, "dpo": dpo}
 
 
 def run_script(algorithm: str) -> None:

@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 from xentgym.lm.model import LanguageModel
 from xentgym.lm.packing import token_states
 from xentgym.lm.sampling import Sample
-from xentgym.lm.scoring import logprobs_and_entropies
+from xentgym.lm.scoring import Measures, measure_policy
 from xentgym.play.trajectory import Trajectory
 
 
@@ -57,7 +57,8 @@ class Experience:
         """(tokens, width) under the present weights. Each turn follows the prompt it was sampled from."""
         return token_states(self.model, [(drawn.request.prompt, drawn.ids) for drawn in self.samples])
 
-    def logprobs_and_entropies(self, states: Tensor, temperature: float) -> tuple[Tensor, Tensor]:
+    def measure(self, states: Tensor, temperature: float, grades: Tensor | None = None) -> Measures:
         blocked = [mask for drawn in self.samples for mask in drawn.blocked()]
-        logprobs, entropies = logprobs_and_entropies(self.model, states, self.ids, blocked, temperature)
-        return self.table(logprobs), self.table(entropies)
+        return Measures(
+            *map(self.table, measure_policy(self.model, states, self.ids, blocked, temperature, grades))
+        )

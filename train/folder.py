@@ -6,22 +6,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from xentgym.errors import XentgymError
-from xentgym.files import read_text, write_json
+from xentgym.files import locked, read_json, write_json
 
 FORMAT = 1
 
 _LOCK = ".lock"
 _COMPLETE = "complete.json"  # written last into a checkpoint
-
-
-def read_json(path: Path) -> Any:
-    try:
-        return json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise XentgymError(f"{path} is damaged ({error}); choose another --output-dir") from error
+# What a config that lacks these settings means.
+_WITHOUT_HINTS = {"warm_start": 0, "hints": "none", "hint_coef": 1.0, "hint_budget": 12}
 
 
 def check_usable(folder: Path, config: dict[str, Any]) -> None:
@@ -29,6 +22,7 @@ def check_usable(folder: Path, config: dict[str, Any]) -> None:
     path = folder / "config.json"
     stored = read_json(path) if path.is_file() else None
     if isinstance(stored, dict) and "algorithm" in stored:
+        stored = _WITHOUT_HINTS | stored
         for name, value in json.loads(json.dumps(config)).items():
             if name != "versions" and stored.get(name) != value:
                 change = f"{name} was {stored.get(name)}, and is now {value}"
@@ -42,21 +36,11 @@ def check_usable(folder: Path, config: dict[str, Any]) -> None:
 
 @contextmanager
 def claim(folder: Path, config: dict[str, Any]) -> Iterator[None]:
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / _LOCK, blocking=False)
-    try:
-        lock.acquire()
-    except Timeout as error:
-        raise XentgymError(
-            f"another run is writing to {folder}; wait, or choose another --output-dir"
-        ) from error
-    try:
+    with locked(folder / _LOCK, folder):
         check_usable(folder, config)
         if not (folder / "config.json").exists():
             write_json(folder / "config.json", config)
         yield
-    finally:
-        lock.release()
 
 
 def mark_complete(checkpoint: Path, seconds: float) -> None:

@@ -1,5 +1,6 @@
 """A whole training run: evaluate, train or resume, evaluate again, and write the folder."""
 
+import json
 import math
 import time
 from dataclasses import asdict
@@ -11,31 +12,30 @@ from transformers import TrainerCallback, set_seed
 
 from xentgym.console import log, progress_bar
 from xentgym.envs.contract import Task
-from xentgym.errors import XentgymError
 from xentgym.eval.evaluation import evaluate, play_items
 from xentgym.eval.report import write_report
 from xentgym.eval.seen import record_trained_on, trained_on
-from xentgym.files import read_json_lines, write_json, write_json_lines
+from xentgym.files import read_json, read_json_lines, write_json, write_json_lines
 from xentgym.lm.loading import load_trainable
 from xentgym.lm.tokenizer import load_tokenizer
-from xentgym.play.local import LocalPolicy
 from xentgym.play.rollout import rollout
 from xentgym.play.trajectory import Trajectory
 from xentgym.seeds import derive_seed
-from xentgym.train.folder import FORMAT, check_usable, claim, last_checkpoint, mark_complete, read_json
-from xentgym.train.settings import Settings
+from xentgym.train.base import AdapterTrainer, Material
+from xentgym.train.folder import FORMAT, check_usable, claim, last_checkpoint, mark_complete
+from xentgym.train.settings import RunSettings
 from xentgym.train.summary import summarise, summary_tables
-from xentgym.train.trainer import EnvTrainer
 from xentgym.train.trl_config import trl_config
 
+_EVALUATED_AT_ONCE = 64  # on a CPU, where more would only raise the run's peak memory
 
-def train(trainer_type: type[EnvTrainer[Any]], settings: Settings) -> dict[str, Any]:
+
+def train(trainer_type: type[AdapterTrainer], settings: RunSettings) -> dict[str, Any]:
     """Returns the summary. A finished run's is read back, and nothing is written."""
     started = time.monotonic()
-    tasks = [settings.task(env, "train") for env in settings.env]
-    held_out = [settings.task(env, settings.eval_split) for env in settings.env]
-    _check_mixture(tasks, settings)
-    config = _config(trainer_type.algorithm, settings, tasks + held_out)
+    material = trainer_type.gather(settings)
+    settings, tasks, held_out = material.settings, material.tasks, material.held_out
+    config = _config(trainer_type.algorithm, material)
     folder = settings.output_dir or _default_folder(config, tasks)
     check_usable(folder, config)
     if (folder / "summary.json").exists():
@@ -43,20 +43,18 @@ def train(trainer_type: type[EnvTrainer[Any]], settings: Settings) -> dict[str, 
         return dict(read_json(folder / "summary.json"))
 
     arguments = trl_config(settings, folder)
-    at_once = arguments.generation_batch_size  # so that evaluating needs no more memory than training
     set_seed(settings.seed)  # PEFT draws the adapter's first weights from the global generator
     model, adapted = load_trainable(settings.policy, settings.device, settings.dtype, settings.lora_rank)
-    greedy = LocalPolicy(
-        model, may_stop=settings.may_stop, may_repeat=settings.may_repeat, reply_tokens=settings.reply_tokens
-    )
+    greedy = settings.player(model)
+    at_once = _EVALUATED_AT_ONCE if model.device.type == "cpu" else settings.eval_limit
     # Better to fail now than an hour in, when the longest story comes up.
-    rollout([(task, task.longest()) for task in tasks + held_out], greedy)
+    rollout(material.longest + [(task, task.longest()) for task in held_out], greedy)
 
     with claim(folder, config):
         checkpoint, earlier_seconds = last_checkpoint(folder)
         started -= earlier_seconds
         log(f"Resuming from {checkpoint}" if checkpoint else f"Training in {folder}")
-        record_trained_on(folder, trained_on(settings.policy).union(*(task.content_keys() for task in tasks)))
+        record_trained_on(folder, trained_on(settings.policy).union(material.content_keys))
         before = []
         for number, task in enumerate(held_out):
             path = folder / "held_out" / f"before-{number}-{task.name}.jsonl"
@@ -67,7 +65,9 @@ def train(trainer_type: type[EnvTrainer[Any]], settings: Settings) -> dict[str, 
                 write_json_lines(path, map(Trajectory.to_row, played))
             before.append([row for _, row in read_json_lines(path)])
 
-        trainer = trainer_type(model, adapted, tasks, settings, arguments)
+        prepared = trainer_type.prepare(model, adapted, material, folder)
+        build: Any = trainer_type
+        trainer = build(model, adapted, material.source, settings, arguments)
         with _Keeper(folder, tasks, started) as keeper:
             trainer.add_callback(keeper)
             trainer.on_rollout = keeper.on_rollout
@@ -79,41 +79,38 @@ def train(trainer_type: type[EnvTrainer[Any]], settings: Settings) -> dict[str, 
         for number, (task, each) in enumerate(zip(held_out, after, strict=True)):
             path = folder / "held_out" / f"after-{number}-{task.name}.jsonl"
             write_json_lines(path, map(Trajectory.to_row, each.played))
-        history = [entry for entry in trainer.state.log_history if "reward" in entry]
+        figure, description = trainer.curve
+        history = [entry for entry in trainer.state.log_history if figure in entry]
         summary = {
             "format": FORMAT,
             **summarise(before, after),
-            "episodes": trainer.episodes,
+            "episodes": prepared + trainer.episodes,
             "seconds": time.monotonic() - started,
         }
-        if history and all(entry["frac_reward_zero_std"] == 1 for entry in history):
+        if history and all(entry.get("frac_reward_zero_std") == 1 for entry in history):
             log("warning: on every map all episodes scored the same, so there was nothing to learn from")
         title = f"{trainer.algorithm.upper()}: {settings.policy}"
-        write_report(folder / "report.html", title, summary_tables(summary), [e["reward"] for e in history])
+        curve = [entry[figure] for entry in history]
+        write_report(folder / "report.html", title, summary_tables(summary), curve, description)
         write_json(folder / "summary.json", summary)
-        log(f"Played {summary['episodes']} episodes in {summary['seconds']:.0f} s. The run is in {folder}")
+        log(
+            f"Trained on {summary['episodes']} episodes in {summary['seconds']:.0f} s. The run is in {folder}"
+        )
     return summary
 
 
-def _check_mixture(tasks: list[Task], settings: Settings) -> None:
-    weights = settings.weights
-    if not tasks or (weights and (len(weights) != len(tasks) or not all(0 < w < math.inf for w in weights))):
-        raise XentgymError("give --env at least one environment, and --weights a positive number for each")
-    for task in tasks:
-        if len(task.seats) > 1:
-            raise XentgymError(
-                f"{task.name} has {len(task.seats)} players who move; training needs a game of one"
-            )
-
-
-def _config(algorithm: str, settings: Settings, tasks: list[Task]) -> dict[str, Any]:
+def _config(algorithm: str, material: Material) -> dict[str, Any]:
+    settings, tasks = material.settings, material.tasks + material.held_out
     return {
         "format": FORMAT,
         "algorithm": algorithm,
-        **{name: value for name, value in asdict(settings).items() if name != "output_dir"},
+        **json.loads(
+            json.dumps({k: v for k, v in asdict(settings).items() if k != "output_dir"}, default=str)
+        ),
         "policy_revision": load_tokenizer(settings.policy).revision,
-        "environments": [{"name": task.name, **task.settings()} for task in tasks[: len(settings.env)]],
+        "environments": [{"name": task.name, **task.settings()} for task in material.tasks],
         "content_hash": f"{derive_seed(*(key for task in tasks for key in task.content_keys())):012x}",
+        **material.identity,
         "versions": {name: version(name) for name in ("xentgym", "torch", "transformers", "peft", "trl")},
     }
 

@@ -6,48 +6,70 @@ checks each private method that is overridden here.
 
 import math
 import random
-from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import torch
 from datasets import Dataset
-from peft import load_peft_weights, set_peft_model_state_dict
 from torch import Tensor
-from transformers import GradientCheckpointingLayer, PrinterCallback
+from transformers import PrinterCallback
 from trl import GRPOTrainer  # type: ignore[attr-defined]
-from trl.trainer.utils import use_adapter
 
 from xentgym.envs.contract import Task
+from xentgym.errors import XentgymError
 from xentgym.lm.model import LanguageModel
-from xentgym.play.local import LocalPolicy
 from xentgym.play.rollout import rollout
 from xentgym.play.trajectory import Trajectory
 from xentgym.seeds import derive_seed
+from xentgym.train.base import AdapterTrainer, Material, check_one_mover
+from xentgym.train.coaches import COACHES, with_hints_chosen
 from xentgym.train.experience import Experience
 from xentgym.train.settings import Settings
+from xentgym.train.warm_start import warm_start, with_warm_start_chosen
 
 SettingsT = TypeVar("SettingsT", bound=Settings)
 
 _NO_SPREAD = 1e-3  # scores closer than this differ only by the judge's rounding
 
 
-class EnvTrainer(GRPOTrainer, Generic[SettingsT]):
+class EnvTrainer(AdapterTrainer, GRPOTrainer, Generic[SettingsT]):
     """A subclass supplies `advantages`, and may add to the loss."""
 
-    args: Any
-    model: Any
-    algorithm: str
+    curve = ("reward", "Mean score of the sampled moves in each rollout")
     keeps_states = False
+
+    @classmethod
+    def gather(cls, settings: Any) -> Material:
+        tasks = [settings.task(env, "train") for env in settings.env]
+        held_out = [settings.task(env, settings.eval_split) for env in settings.env]
+        weights = settings.weights
+        if not tasks or len(weights) not in (0, len(tasks)) or not all(0 < w < math.inf for w in weights):
+            raise XentgymError(
+                "give --env at least one environment, and --weights a positive number for each"
+            )
+        for task in tasks:
+            check_one_mover(task)
+        keys = {key for task in tasks for key in task.content_keys()}
+        settings = with_warm_start_chosen(with_hints_chosen(settings, tasks), tasks)
+        return Material(settings, tasks, held_out, tasks, keys, [(task, task.longest()) for task in tasks])
+
+    @classmethod
+    def prepare(cls, policy: LanguageModel, adapted: Any, material: Material, folder: Path) -> int:
+        if not material.settings.warm_start:
+            return 0
+        return warm_start(policy, adapted, material.tasks, material.settings, folder / "warm_start")
 
     def __init__(
         self, policy: LanguageModel, adapted: Any, tasks: list[Task], settings: SettingsT, config: Any
     ) -> None:
         self.policy, self.tasks, self.settings = policy, tasks, settings
-        self.on_rollout: Callable[[int, list[Trajectory]], None] = lambda step, trajectories: None
+        self.coach = COACHES[with_hints_chosen(settings, tasks).hints](policy, settings)
+        self.on_rollout = lambda step, trajectories: None
         self._batches: list[dict[str, Any]] = []
         batches = config.max_steps * config.gradient_accumulation_steps
         rollouts = math.ceil(batches / (config.steps_per_generation * config.num_iterations))
-        self.episodes: int = rollouts * config.generation_batch_size
+        self.episodes = rollouts * config.generation_batch_size
         maps = self.episodes // config.num_generations
         super().__init__(
             model=adapted,
@@ -92,16 +114,13 @@ class EnvTrainer(GRPOTrainer, Generic[SettingsT]):
             generator = random.Random(derive_seed(settings.seed, "map", number))
             (task,) = generator.choices(self.tasks, settings.weights or None)
             starts.append((task, task.start(generator.getrandbits(48))))
-        policy = LocalPolicy(
-            self.policy,
-            self.temperature,
-            derive_seed(settings.seed, "moves", maps[0]),
-            may_stop=settings.may_stop,
-            may_repeat=settings.may_repeat,
-            reply_tokens=settings.reply_tokens,
+        policy = replace(
+            settings.player(self.policy),
+            temperature=self.temperature,
+            seed=derive_seed(settings.seed, "moves", maps[0]),
             keep_states=self.keeps_states,
         )
-        trajectories = rollout(starts, policy)
+        trajectories = rollout(starts, self.coach.watch([episode for _, episode in starts], policy))
         self.on_rollout(self.state.global_step, trajectories)
         scores = torch.tensor([trajectory.score for trajectory in trajectories])
         self.record("reward", scores.mean().item())
@@ -133,15 +152,14 @@ class EnvTrainer(GRPOTrainer, Generic[SettingsT]):
             }
             batch["prompt_ids"] = batch["prompt_mask"] = part.mask[:, :0]  # prompts travel in the experience
             if self.beta:
-                with use_adapter(self.model, "ref" if "ref" in self.model.peft_config else None):
-                    batch["ref_per_token_logps"] = part.logprobs_and_entropies(
-                        part.states(), self.temperature
-                    )[0]
+                with self.reference():
+                    batch["ref_per_token_logps"] = part.measure(part.states(), self.temperature).logprobs
+            batch["hints"] = self.coach.prepare(part)
             batches.append({**batch, "experience": part, "num_items_in_batch": whole.mask.sum()})
         return batches
 
     def _prepare_inputs(self, generation_batch: Any) -> dict[str, Any]:
-        self.policy.network.eval()  # some dropout is not a module that TRL could switch off
+        self.set_modes(False)
         if not self._batches:
             self._step = self.state.global_step * self.args.gradient_accumulation_steps
         if self._step % (self.args.steps_per_generation * self.num_iterations) == 0:
@@ -151,30 +169,14 @@ class EnvTrainer(GRPOTrainer, Generic[SettingsT]):
     def compute_loss(
         self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Tensor:
-        for module in self.policy.network.modules() if self.args.activation_checkpointing else ():
-            if isinstance(module, GradientCheckpointingLayer):
-                module.training = True  # a layer checkpoints only in this mode
+        self.set_modes(self.args.activation_checkpointing)
         experience = inputs["experience"]
         states = experience.states()
-        self._current = experience.logprobs_and_entropies(states, self.temperature)
+        self._current = experience.measure(states, self.temperature, self.coach.grades(inputs["hints"]))
         loss: Tensor = super().compute_loss(model, inputs)
-        return loss + self.extra_loss(states, inputs) / self.current_gradient_accumulation_steps
+        hinted = self.settings.hint_coef * self.coach.gain(inputs["hints"], self._current, experience.mask)
+        return loss + (self.extra_loss(states, inputs) - hinted) / self.current_gradient_accumulation_steps
 
     def _get_per_token_logps_and_entropies(self, *_: Any, **__: Any) -> tuple[Tensor, Tensor, None]:
-        logprobs, entropies = self._current  # `compute_loss` has just made them
+        logprobs, entropies, _ = self._current  # `compute_loss` has just made them
         return logprobs, entropies, None
-
-    def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
-        """The trained adapter alone: no reference adapter, no tokenizer and no pickled arguments."""
-        self.model.save_pretrained(
-            output_dir or self.args.output_dir, selected_adapters=["default"], save_embedding_layers=False
-        )
-
-    def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
-        set_peft_model_state_dict(self.model, load_peft_weights(resume_from_checkpoint, device="cpu"))
-
-    def _send_telemetry(self) -> None:
-        """TRL would tell the Hub about every run."""
-
-    def create_model_card(self, *_: Any, **__: Any) -> None:
-        """TRL's would say that every run is GRPO."""

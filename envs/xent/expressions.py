@@ -211,9 +211,14 @@ class Compiler:
             tests.append(allowed[symbol])
 
         def compare(scope: Scope) -> bool:
-            values = [operand.evaluate(scope) for operand in operands]
-            values = [scope.bits(value) if isinstance(value, Amount) else plain(value) for value in values]
-            return all(test(u, v) for test, u, v in zip(tests, values, values[1:], strict=False))
+            sides = [operand.evaluate(scope) for operand in operands]
+            values = [scope.bits(side) if isinstance(side, Amount) else plain(side) for side in sides]
+            for i, test in enumerate(tests):
+                quantities = operands[i].kind in (Amount, float)
+                scope.compared = Amount.of(sides[i]) - sides[i + 1] if quantities else None
+                if not test(values[i], values[i + 1]):
+                    return False
+            return True
 
         return compare
 

@@ -92,7 +92,8 @@ def is_true(scope: Scope, statement: Text) -> bool:
     # Asked for "true" or "false", a small judge favours one word whatever the statement. Asked which
     # list the statement continues better, it has no label to favour.
     item = f" {statement.value.strip().rstrip('.')}."
-    return scope.bits(Amount.of(Term(item, _LIES, True)) - Amount.of(Term(item, _FACTS, True))) > 0
+    scope.compared = Amount.of(Term(item, _LIES, True)) - Amount.of(Term(item, _FACTS, True))
+    return scope.bits(scope.compared) > 0
 
 
 @_function

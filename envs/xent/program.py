@@ -87,6 +87,11 @@ class Program:
         return parse_program, (self.code, self.source)
 
     @property
+    def move_count(self) -> int:
+        """As written: `replay` and rejections ask for more."""
+        return sum(len(i.registers) for i in self.instructions if isinstance(i, Elicit))
+
+    @property
     def story_count(self) -> int:
         return sum(call.func is not generate_list for call in self.map_calls.values())
 

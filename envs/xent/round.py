@@ -60,6 +60,7 @@ class Round:
     latest_elicit: tuple[int, int, int] = (0, 0, 0)  # its line, and the moves and payments before it
     rejected: list[Move] = field(default_factory=list)  # the last attempt, until the next is made
     broken: tuple[int, int] = (0, 0)  # the line and the condition that rejected it
+    missed_by: Amount | None = None  # if that condition compared quantities, their difference
     rejections: int = 0
     forfeiter: str | None = None
     blocked_on: list[Term] = field(default_factory=list)
@@ -111,7 +112,7 @@ class Round:
             if scope.missing:
                 self.blocked_on = scope.missing
                 return
-            self._commit(values)
+            self._commit(values, scope)
 
     def requests(self, answers: Answers) -> list[Term]:
         terms = [term for payment in self.payments for term in payment.amount.unanswered(answers)]
@@ -158,11 +159,12 @@ class Round:
                 for condition in conditions:
                     # A later condition may rely on an earlier one, as an index does on a length.
                     if all(passed) or scope.missing:
+                        scope.compared = None
                         passed.append(condition.evaluate(scope))
                 return passed
         return []
 
-    def _commit(self, values: list[Any]) -> None:
+    def _commit(self, values: list[Any], scope: Scope) -> None:
         line = self.line
         self.line, self.steps = line + 1, self.steps + 1
         match self.map.program.instructions[line]:
@@ -179,6 +181,7 @@ class Round:
             case Ensure() if all(values):
                 self.failures[line] = 0
             case Ensure():
+                self.missed_by = scope.compared
                 self._reject(line, values.index(False))
             case Replay(target, times):
                 self.replays[line] = (self.replays.get(line, 0) + 1) % (times + 1)

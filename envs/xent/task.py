@@ -13,7 +13,7 @@ from xentgym.envs.splits import check_split, content_key, split_of
 from xentgym.envs.xent.analysis import varies_with_seed
 from xentgym.envs.xent.episode import XentEpisode
 from xentgym.envs.xent.maps import MapSource
-from xentgym.envs.xent.program import parse_program
+from xentgym.envs.xent.program import Program, parse_program
 from xentgym.envs.xent.round import Map
 from xentgym.envs.xent.rules import find_rules
 from xentgym.envs.xent.stories import StorySource, load_pack, load_stories
@@ -31,7 +31,7 @@ class XentTask(Task):
 
     def __init__(
         self,
-        game: str | PathLike[str] | None = None,
+        game: str | PathLike[str] | Program | None = None,
         judge: str = DEFAULT_JUDGE,
         rules: str = "strict",
         split: str = "train",
@@ -46,8 +46,8 @@ class XentTask(Task):
         if rounds < 1 or (story_tokens is not None and story_tokens < 1):
             raise XentgymError("rounds and story tokens must be at least 1")
         check_split(split)
-        self.program = parse_program(read_text(Path(game)), str(game))
-        self.name, self.seats = Path(game).stem, self.program.seats
+        self.program = game if isinstance(game, Program) else parse_program(read_text(Path(game)), str(game))
+        self.name, self.seats = Path(self.program.source).stem, self.program.seats
         self.rules, self.split, self.rounds = find_rules(rules), split, rounds
         pool = load_pack() if stories is None else load_stories(stories)
         self.judge = load_judge(str(judge), judge_device, judge_dtype)
@@ -64,7 +64,7 @@ class XentTask(Task):
         return dict(openings.values())
 
     def _keep(self, pool: dict[str, str]) -> None:
-        self._pool, self.stories = pool, list(pool.values())
+        self._pool, self._keys, self.stories = pool, list(pool), list(pool.values())
 
     def __len__(self) -> int:
         if self.program.story_count:
@@ -102,7 +102,7 @@ class XentTask(Task):
             return random.Random(seed).sample(self.stories, count)
         if not 0 <= item < len(self):
             raise XentgymError(f"the {self.split} split has items 0 to {len(self) - 1}, not {item}")
-        return self.stories[item * count : (item + 1) * count]
+        return self.stories_of(item)
 
     def longest(self) -> Episode:
         if not len(self):
@@ -122,6 +122,14 @@ class XentTask(Task):
 
     def content_keys(self) -> Collection[str]:
         return self._pool.keys() if self.program.story_count else ()
+
+    def stories_of(self, item: int) -> list[str]:
+        return [self._pool[key] for key in self.keys_of(item)]
+
+    def keys_of(self, item: int) -> list[str]:
+        """The content keys of an item's stories, which are those of their whole texts."""
+        count = self.program.story_count
+        return self._keys[item * count : (item + 1) * count]
 
     def without(self, content_keys: Collection[str]) -> Self:
         rest = copy.copy(self)

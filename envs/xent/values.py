@@ -47,6 +47,7 @@ class Scope:
     missing: list[Term] = field(default_factory=list)  # if any, the result is a guess, to be thrown away
     draws: int = 0
     work: int = 0
+    compared: Amount | None = None  # the difference that the latest comparison of quantities looked at
 
     def bits(self, amount: Amount | float) -> float:
         amount = Amount.of(amount)

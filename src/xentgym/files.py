@@ -1,11 +1,18 @@
 """Reading users' files, and writing ours so that nothing is half written or overwritten."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from xentgym.errors import XentgymError
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+_Model = TypeVar("_Model", bound="BaseModel")
 
 
 def read_text(path: Path) -> str:
@@ -17,9 +24,20 @@ def read_text(path: Path) -> str:
         raise XentgymError(f"{path} is not UTF-8 text (at byte {error.start}); save it as UTF-8") from error
 
 
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise XentgymError(f"{path} is damaged ({error})") from error
+
+
 def read_json_lines(path: Path) -> Iterator[tuple[str, Any]]:
     """Each row, after the words that name its place in an error."""
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    return parse_json_lines(read_text(path), path)
+
+
+def parse_json_lines(text: str, path: Path) -> Iterator[tuple[str, Any]]:
+    for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
             place = f"{path}, line {number}"
             try:
@@ -42,6 +60,37 @@ def write_json(path: Path, value: Any) -> None:
 
 def write_json_lines(path: Path, rows: Iterable[Any]) -> None:
     write_text(path, "".join(json.dumps(row) + "\n" for row in rows))
+
+
+def append_json_lines(path: Path, rows: Iterable[Any]) -> None:
+    """On the disk when it returns. A stop can leave at most the last line unfinished."""
+    with path.open("a", encoding="utf-8") as file:
+        file.write("".join(json.dumps(row) + "\n" for row in rows))
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def locked(lock: Path, guarded: Path) -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(lock, blocking=False).acquire()
+    except Timeout as error:
+        raise XentgymError(f"another run is writing to {guarded}; wait, or choose another path") from error
+    with held:
+        yield
+
+
+def validated(model: type[_Model], place: str, row: Any) -> _Model:
+    from pydantic import ValidationError
+
+    try:
+        return model.model_validate(row)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise XentgymError(f"{place}: `{(*fault['loc'], 'the row')[0]}`: {fault['msg'].lower()}") from error
 
 
 def check_unused(path: Path) -> None:

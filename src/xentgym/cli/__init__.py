@@ -8,6 +8,7 @@ from xentgym.cli.evaluate import evaluate
 from xentgym.cli.listing import list_environments
 from xentgym.cli.play import play
 from xentgym.cli.score import score
+from xentgym.cli.solve import solve
 from xentgym.cli.stories import stories
 from xentgym.console import run_app
 from xentgym.train.command import COMMANDS
@@ -16,6 +17,7 @@ app = App(name="xentgym", help="Train and evaluate language models on Xent games
 app.command(list_environments, name="list")
 app.command(play)
 app.command(score)
+app.command(solve)
 app.command(evaluate, name="eval")
 app.command(stories)
 app.command(train := App(name="train", help="Train a policy."))

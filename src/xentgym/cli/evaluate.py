@@ -7,11 +7,12 @@ from typing import Annotated
 from cyclopts import Parameter
 from cyclopts.types import NonNegativeFloat, PositiveInt
 
-from xentgym.cli.options import DEFAULTS, EnvOptions, JsonFlag
+from xentgym.cli.options import DEFAULTS, SOLVER_DEFAULTS, EnvOptions, JsonFlag
 from xentgym.console import log
 from xentgym.envs.splits import Split
 from xentgym.errors import XentgymError
 from xentgym.files import check_unused, write_json, write_json_lines
+from xentgym.solvers.settings import SolverSettings
 
 _Flag = Annotated[bool, Parameter(negative=())]
 
@@ -31,13 +32,14 @@ def evaluate(
     reply_tokens: PositiveInt = 256,
     device: str = "auto",
     dtype: str = "float32",
+    solver: SolverSettings = SOLVER_DEFAULTS,
     as_json: JsonFlag = False,
 ) -> None:
     """Measure a policy, beside a pass and its own moves on other maps.
 
     Args:
         envs: Environment ids or .xent files.
-        policy: A Hugging Face name, a model folder or a run folder.
+        policy: A Hugging Face name, a model folder, a run folder, or `solver`.
         split: By default test for the shipped stories, and all for your own. What a run trained on is
             left out, unless this is train.
         limit: The most maps for each environment.
@@ -53,6 +55,8 @@ def evaluate(
     """
     if not envs:
         raise XentgymError("name at least one environment; `xentgym list` shows them")
+    if policy != "solver" and solver != SOLVER_DEFAULTS:
+        raise XentgymError("a solver's options need --policy solver")
     if output_dir:
         check_unused(output_dir)
     tasks = [options.task(env, split or ("all" if options.stories else "test")) for env in envs]
@@ -61,16 +65,21 @@ def evaluate(
     from xentgym.eval.seen import trained_on
     from xentgym.lm.loading import load_frozen
     from xentgym.play.local import LocalPolicy
+    from xentgym.solvers.hints import play_solver
 
     seen = set() if split == "train" else trained_on(policy)
     left_out = [len(seen.intersection(task.content_keys())) for task in tasks]
     for task, count in zip(tasks, left_out, strict=True):
         if count:
             log(f"{task.name}: leaving out {count} stories that the policy trained on")
-    player = LocalPolicy(
-        load_frozen(policy, device, dtype), temperature, seed, not free, may_stop, may_repeat, reply_tokens
-    )
-    evaluations = [evaluation.evaluate(task.without(seen), player, limit) for task in tasks]
+    if policy == "solver":
+        evaluations = [
+            evaluation.with_controls(task, play_solver(task, solver, seed, limit)) for task in tasks
+        ]
+    else:
+        model = load_frozen(policy, device, dtype)
+        player = LocalPolicy(model, temperature, seed, not free, may_stop, may_repeat, reply_tokens)
+        evaluations = [evaluation.evaluate(task.without(seen), player, limit) for task in tasks]
 
     results = [
         {**each.result(), "left_out": count} for each, count in zip(evaluations, left_out, strict=True)

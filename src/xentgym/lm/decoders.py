@@ -16,8 +16,8 @@ from transformers import Cache, DynamicLayer
 
 from xentgym.lm.kernels import large_empty
 from xentgym.lm.model import LanguageModel
-from xentgym.lm.packing import common_length, padded, token_states
-from xentgym.lm.tokenizer import Ids
+from xentgym.lm.packing import padded, token_states
+from xentgym.lm.tokenizer import Ids, common_length
 
 Decoder = Generator[Tensor, Tensor, None]
 

@@ -43,13 +43,13 @@ def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 class _FrozenProduct(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, inputs: Tensor, weight: Tensor, packed: Tensor, bias: Tensor | None) -> Tensor:
-        ctx.weight = weight
-        return _product(inputs, packed, bias)
+    def forward(ctx: Any, inputs: Tensor, layer: "FrozenLinear") -> Tensor:
+        ctx.layer = layer
+        return layer(inputs.detach())
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
-        return _product(gradient, ctx.weight.t(), None), None, None, None
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return ctx.layer.transposed(gradient), None
 
 
 class FrozenLinear:
@@ -67,9 +67,13 @@ class FrozenLinear:
         if self.packed is None or not inputs.numel():
             return nn.functional.linear(inputs, self.weight, self.bias)
         if inputs.requires_grad:
-            result: Tensor = _FrozenProduct.apply(inputs, self.weight, self.packed, self.bias)  # type: ignore[no-untyped-call]
+            result: Tensor = _FrozenProduct.apply(inputs, self)  # type: ignore[no-untyped-call]
             return result
         return _product(inputs, self.packed, self.bias)
+
+    def transposed(self, outputs: Tensor) -> Tensor:
+        """`outputs @ weight`."""
+        return outputs @ self.weight if self.packed is None else _product(outputs, self.weight.t(), None)
 
 
 def speed_up(model: nn.Module) -> None:

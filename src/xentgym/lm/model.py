@@ -112,6 +112,15 @@ class LanguageModel:
         size = max(16, self.budget.logits // self.vocabulary_size)
         return (slice(start, start + size) for start in range(0, positions, size))
 
+    @property
+    def has_sliced_head(self) -> bool:
+        """Whether `head_slices` and `chosen_logits` are exact."""
+        return self.shortcuts.linear_head and self.dtype == torch.float32
+
+    def chosen_logits(self, states: Tensor, targets: Tensor) -> Tensor:
+        chosen: Tensor = torch.linalg.vecdot(states, self.head.weight[targets])
+        return chosen if self.head.bias is None else chosen + self.head.bias[targets]
+
     @cached_property
     def head_slices(self) -> list[FrozenLinear]:
         """The output layer, in parts of the vocabulary whose logits for a whole batch fit the budget."""

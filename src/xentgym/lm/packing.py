@@ -8,17 +8,13 @@ import torch
 from torch import Tensor
 
 from xentgym.lm.model import LanguageModel
-from xentgym.lm.tokenizer import Ids
+from xentgym.lm.tokenizer import Ids, common_length
 
 Pair = tuple[Ids, Ids]  # a context, which is not empty, and the text that follows it
 
-# Running a token through the layers costs about as much as this many query-key pairs of attention.
-_ATTENTION_PAIRS_PER_TOKEN = 1024
-
-
-def common_length(first: Ids, second: Ids) -> int:
-    differences = (i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
-    return next(differences, min(len(first), len(second)))
+# Running a token through the layers costs about as much as this many query-key pairs of attention: without
+# gradients, and with them.
+_ATTENTION_PAIRS_PER_TOKEN = (1024, 400)
 
 
 @dataclass
@@ -52,7 +48,7 @@ def _grow_trees(model: LanguageModel, pairs: Sequence[Pair]) -> list[_Tree]:
         branches = (
             model.shortcuts.tree
             and width <= min(model.tree_reach, max(model.budget.tokens, 2 * len(sequence)))
-            and shared * _ATTENTION_PAIRS_PER_TOKEN > fresh * width
+            and shared * _ATTENTION_PAIRS_PER_TOKEN[torch.is_grad_enabled()] > fresh * width
         )
         if not trees or not (extends or branches):
             trees.append(_Tree())

@@ -1,6 +1,7 @@
 """Log-probabilities of given tokens, in nats."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -34,19 +35,15 @@ def score(model: LanguageModel, pairs: Sequence[Pair]) -> list[np.ndarray]:
 
 def _logprobs(model: LanguageModel, readout: Readout, targets: Tensor) -> Tensor:
     states = readout.states[readout.index]
-    if not (model.shortcuts.linear_head and model.dtype == torch.float32):
+    if not model.has_sliced_head:
         return torch.cat(
             [
                 model.logits(states[chunk]).log_softmax(-1).gather(1, targets[chunk, None])[:, 0]
                 for chunk in model.chunks(len(states))
             ]
         )
-    chosen = torch.linalg.vecdot(states, model.head.weight[targets])
-    if model.head.bias is not None:
-        chosen += model.head.bias[targets]
     normalisers = torch.stack([_logsumexp_(part(readout.states)) for part in model.head_slices]).logsumexp(0)
-    logprobs: Tensor = chosen - normalisers[readout.index]
-    return logprobs
+    return model.chosen_logits(states, targets) - normalisers[readout.index]
 
 
 def _logsumexp_(logits: Tensor) -> Tensor:
@@ -66,16 +63,30 @@ def policy_logprobs(
     return logits.masked_fill_(mask, _BLOCKED_LOGIT).log_softmax(-1)
 
 
-def logprobs_and_entropies(
-    model: LanguageModel, states: Tensor, targets: Tensor, blocked: Sequence[Tensor], temperature: float
-) -> tuple[Tensor, Tensor]:
-    """Both (n,), with gradients. Logits are made again on the way back, and so are never all held."""
+class Measures(NamedTuple):
+    """Of the policy's distribution in each place. All have one shape, and gradients."""
+
+    logprobs: Tensor  # of the targets
+    entropies: Tensor
+    grades: Tensor  # the expected one, or 0 if none are given
+
+
+def measure_policy(
+    model: LanguageModel,
+    states: Tensor,
+    targets: Tensor,
+    blocked: Sequence[Tensor],
+    temperature: float,
+    grades: Tensor | None = None,
+) -> Measures:
+    """`grades` is (n, vocabulary). Logits are made again on the way back, and so are never all held."""
 
     def measure(chunk_states: Tensor, chunk: slice) -> Tensor:
         logprobs = policy_logprobs(model, chunk_states, blocked[chunk], temperature)
-        entropies = -torch.linalg.vecdot(logprobs.exp(), logprobs)
-        return torch.stack([logprobs.gather(1, targets[chunk, None])[:, 0], entropies])
+        probabilities = logprobs.exp()
+        entropies = -torch.linalg.vecdot(probabilities, logprobs)
+        expected = 0 * entropies if grades is None else torch.linalg.vecdot(probabilities, grades[chunk])
+        return torch.stack([logprobs.gather(1, targets[chunk, None])[:, 0], entropies, expected])
 
     parts = [checkpoint(measure, states[c], c, use_reentrant=False) for c in model.chunks(len(states))]
-    logprobs, entropies = torch.cat(parts, dim=1)
-    return logprobs, entropies
+    return Measures(*torch.cat(parts, dim=1))

@@ -1,14 +1,20 @@
 """Text to token ids and back, with special tokens only where they are asked for."""
 
-import json
 from collections.abc import Sequence
 from functools import cache, cached_property, lru_cache
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
 from xentgym.errors import ModelError, first_line
+from xentgym.files import read_json
 
 Ids = tuple[int, ...]
+
+
+def common_length(first: Sequence[object], second: Sequence[object]) -> int:
+    differences = (i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(differences, min(len(first), len(second)))
 
 
 def adapter_base(name: str) -> tuple[str, str | None] | None:
@@ -16,7 +22,7 @@ def adapter_base(name: str) -> tuple[str, str | None] | None:
     config = Path(name, "adapter_config.json")
     if not config.is_file():
         return None
-    adapter = json.loads(config.read_text(encoding="utf-8"))
+    adapter = read_json(config)
     return adapter["base_model_name_or_path"], adapter.get("revision")
 
 
@@ -54,11 +60,17 @@ class Tokenizer:
         return self._encode(text, specials)
 
     def _encode_anew(self, text: str, specials: bool) -> Ids:
+        return tuple(self._tokenise(text, specials)["input_ids"])
+
+    def starts(self, text: str, specials: bool = False) -> list[int]:
+        """The character at which each of the text's tokens begins."""
+        spans = self._tokenise(text, specials, return_offsets_mapping=True)["offset_mapping"]
+        return [start for start, _ in spans]
+
+    def _tokenise(self, text: str, specials: bool, **wanted: bool) -> Any:
         text = text.encode(errors="replace").decode()  # tokenizers refuse lone surrogates
-        return tuple(
-            self.inner.encode(
-                text, add_special_tokens=False, split_special_tokens=not specials, verbose=False
-            )
+        return self.inner(
+            text, add_special_tokens=False, split_special_tokens=not specials, verbose=False, **wanted
         )
 
     def decode(self, ids: Sequence[int]) -> str:
@@ -73,6 +85,12 @@ class Tokenizer:
     def decode_inside(self, ids: Sequence[int]) -> str:
         """Text for ids that follow other ids: SentencePiece would drop their leading space."""
         return self.decode([*self.encode("a"), *ids])[1:]
+
+    def decode_each(self, ids: Sequence[int]) -> tuple[str, ...]:
+        """`decode`, in a part for each token. A character of several tokens goes with the last of them."""
+        text = self.decode(ids)
+        ends = [common_length(text, self.decode(ids[: count + 1])) for count in range(len(ids))]
+        return tuple(text[start:end] for start, end in pairwise(accumulate([0, *ends], max)))
 
     def cut(self, text: str, tokens: slice, specials: bool = False) -> str:
         """The text of a slice of the text's tokens."""

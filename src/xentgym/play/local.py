@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 from xentgym.envs.contract import LegalMove
 from xentgym.lm.model import LanguageModel
 from xentgym.lm.sampling import Request, sample
-from xentgym.play.masks import MoveMasks
+from xentgym.play.masks import masks_of
 from xentgym.play.policy import Ask, Reply
 from xentgym.seeds import derive_seed
-
-_masks_for = lru_cache(maxsize=2)(MoveMasks)
 
 
 @dataclass(frozen=True)
@@ -27,9 +24,8 @@ class LocalPolicy:
 
     def request(self, ask: Ask) -> Request:
         legal = ask.turn.legal if self.masked else LegalMove()
-        masks = _masks_for(self.model, self.reply_tokens)
-        mask, max_tokens = masks.for_move(
-            replace(legal, fill=False) if self.may_stop else legal, self.may_repeat
+        mask, max_tokens = masks_of(self.model).for_move(
+            replace(legal, fill=False) if self.may_stop else legal, self.may_repeat, self.reply_tokens
         )
         prompt = self.model.tokenizer.prompt(ask.turn.observation)
         return Request(prompt, max_tokens, mask, derive_seed(self.seed, ask.episode, ask.step))

@@ -85,9 +85,8 @@ class _OptionMask:
 
 
 class MoveMasks:
-    def __init__(self, model: LanguageModel, reply_tokens: int) -> None:
-        """`reply_tokens` bounds a move for which the environment sets no length."""
-        self._model, self._reply_tokens = model, reply_tokens
+    def __init__(self, model: LanguageModel) -> None:
+        self._model = model
         self._pieces = model.tokenizer.pieces[: model.vocabulary_size]
         self._specials = special_tokens(model)
         self._index = cache(lambda ban_type: _WordIndex(ban_type, self._pieces))
@@ -97,16 +96,16 @@ class MoveMasks:
     def _tokens_outside(self, characters: frozenset[str]) -> list[int]:
         return [token for token, piece in enumerate(self._pieces) if not characters.issuperset(piece)]
 
-    def _build(self, legal: LegalMove, may_repeat: bool) -> tuple[TokenMask, int]:
-        """The mask, and the most tokens to sample under it."""
-        tokenizer, length = self._model.tokenizer, legal.max_tokens or self._reply_tokens
+    def _build(self, legal: LegalMove, may_repeat: bool, reply_tokens: int) -> tuple[TokenMask, int]:
+        """The mask, and the most tokens to sample. `reply_tokens` bounds a move that has no limit."""
+        tokenizer, length = self._model.tokenizer, legal.max_tokens or reply_tokens
         if legal.choices is not None:
-            choices = dict.fromkeys(map(tokenizer.encode, _permitted(legal.choices, legal)), 0)
+            choices = dict.fromkeys(map(tokenizer.encode, permitted(legal.choices, legal)), 0)
             return _OptionMask(self._model, choices, {}, 0, fill=False), max(map(len, choices), default=0) + 1
         if legal.words is not None:
             costs = dict(legal.words)
             first, later = {}, {}
-            for word in _permitted(costs, legal):
+            for word in permitted(costs, legal):
                 # The move must fit both the judge's count of its tokens and the policy's.
                 opening, following = tokenizer.encode(word), tokenizer.encode_inside(" " + word)
                 first[opening] = max(costs[word], len(opening))
@@ -131,7 +130,10 @@ class MoveMasks:
         return without_repeats, length
 
 
-def _permitted(texts: Iterable[str], legal: LegalMove) -> list[str]:
+masks_of = lru_cache(maxsize=2)(MoveMasks)
+
+
+def permitted(texts: Iterable[str], legal: LegalMove) -> list[str]:
     return [
         text
         for text in texts

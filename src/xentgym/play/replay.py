@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, PositiveInt, ValidationError
+from pydantic import BaseModel, PositiveInt
 
 from xentgym.envs.contract import Episode, Task
 from xentgym.envs.settings import EnvSettings
 from xentgym.envs.xent.task import XentTask
 from xentgym.errors import XentgymError
-from xentgym.files import read_json_lines
+from xentgym.files import read_json_lines, validated
 from xentgym.play.policy import scripted
 from xentgym.play.rollout import rollout
 from xentgym.play.trajectory import FORMAT, Trajectory
@@ -19,7 +20,7 @@ from xentgym.play.trajectory import FORMAT, Trajectory
 _ROWS_AT_ONCE = 1024
 
 
-class _Play(BaseModel):
+class StoredPlay(BaseModel):
     """What a replay reads of a row. A trajectory's row has all of it."""
 
     moves: list[str]
@@ -31,20 +32,22 @@ class _Play(BaseModel):
     format: int = FORMAT
 
 
+_Play = TypeVar("_Play", bound=StoredPlay)
+
+
+def read_play(model: type[_Play], place: str, row: Any) -> _Play:
+    play = validated(model, place, row)
+    if play.format > FORMAT:
+        raise XentgymError(f"{place} is in format {play.format}; upgrade xentgym to read it")
+    return play
+
+
 def replay_file(env: str, path: Path, settings: EnvSettings) -> Iterator[Trajectory]:
     """In the file's order. Every row is checked before any is scored."""
     task_for = cache(lambda **own: replace(settings, **own).task(env, "all"))
     plays: list[tuple[str, list[str], tuple[Task, Episode]]] = []
     for place, row in read_json_lines(path):
-        try:
-            play = _Play.model_validate(row)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            raise XentgymError(
-                f"{place}: `{(*fault['loc'], 'the row')[0]}`: {fault['msg'].lower()}"
-            ) from error
-        if play.format > FORMAT:
-            raise XentgymError(f"{place} is in format {play.format}; upgrade xentgym to read it")
+        play = read_play(StoredPlay, place, row)
         own = {name: getattr(settings, name) or getattr(play, name) for name in ("judge", "rules", "rounds")}
         task = task_for(**own)
         if not isinstance(task, XentTask):

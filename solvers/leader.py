@@ -1,0 +1,89 @@
+"""The default solver: follow the leader of all the gradients so far, then polish one edit at a time.
+
+One gradient says little, as tokens are far apart, so GCG spends most of its budget on testing what the
+gradient suggests. But the errors of gradients taken at different plays mostly cancel, and their sum can be
+trusted to choose every token at once.
+"""
+
+from itertools import islice
+
+from torch import Tensor
+
+from xentgym.solvers.openings import openings
+from xentgym.solvers.polish import polish
+from xentgym.solvers.search import Search, Steps, with_move
+from xentgym.solvers.trials import Attempt, Trial, sketch
+
+_STEPS = 1.4  # gradients to follow, times the square root of the budget
+_LONG_MOVE = 16  # pieces; beyond this, a move may do better for leaving most of its room unused
+_RACE_STEPS = 3
+
+
+def leader(search: Search) -> Steps:
+    steps = round(_STEPS * search.budget**0.5)
+    chain = _Chain(search, 1.0)
+    yield from chain.open()
+    if any(chain.length(number) > _LONG_MOVE for number in search.own_moves(chain.trial)):
+        short = _Chain(search, 0.2)
+        yield from short.open()
+        for each in (chain, short):
+            yield from each.follow(_RACE_STEPS)
+        chain, steps = max(chain, short, key=lambda each: each.best_rank), steps - _RACE_STEPS
+    yield from chain.follow(steps)
+    yield from polish(search, chain.totals)
+
+
+class _Chain:
+    """Plays that each follow from the gradients at the ones before."""
+
+    def __init__(self, search: Search, fullness: float) -> None:
+        self.search, self.fullness = search, fullness
+        self.trial = search.first
+        self.play, self.best_rank = self.trial.play, self.trial.rank
+        self.totals: dict[int, Tensor] = {}  # by move: (pieces, vocabulary)
+
+    def length(self, number: int) -> int:
+        length = self.search.alphabet(self.trial, number).length
+        return round(self.fullness * length) if length > _LONG_MOVE else length
+
+    def open(self) -> Steps:
+        """Takes each empty move in turn. A plain one shows how the game uses it, and guesses follow."""
+        number = 0
+        while number < len(self.trial.play):
+            if number in self.search.own_moves(self.trial) and not self.trial.play[number]:
+                plain = self.search.alphabet(self.trial, number).plain()[: self.length(number)]
+                play, results = with_move(self.trial.play, number, plain), []
+                guesses = self._guesses(number, sketch(self.search.goal, play), self.trial)
+                if not guesses:  # the judge has yet to see the texts that this move is for
+                    results = yield [Attempt(play)]
+                    guesses = self._guesses(number, results[0].trial, results[0].trial)
+                if guesses:
+                    results += yield guesses
+                self.trial = max((each.trial for each in results), key=lambda each: each.rank)
+            number += 1
+        self.play, self.best_rank = self.trial.play, self.trial.rank
+
+    def _guesses(self, number: int, plain: Trial, answered: Trial) -> list[Attempt]:
+        alphabet = self.search.alphabet(self.trial, number)
+        moves = openings(plain, answered.answers, number, alphabet, self.length(number))
+        return [Attempt(with_move(self.trial.play, number, move)) for move in islice(moves, self.search.left)]
+
+    def follow(self, steps: int) -> Steps:
+        for _ in range(steps):
+            (result,) = yield [Attempt(self.play, gradient=True)]
+            self.trial, self.best_rank = result.trial, max(self.best_rank, result.trial.rank)
+            play = self.trial.play + self.play[len(self.trial.play) :]
+            for number in self.search.own_moves(self.trial):
+                play = with_move(play, number, self._lead(number, result.grades[number]))
+            if not any(grades.any() for grades in result.grades) and play == self.play:
+                return  # the judge does not read the moves
+            self.play = play
+
+    def _lead(self, number: int, grades: Tensor) -> tuple[str, ...]:
+        alphabet = self.search.alphabet(self.trial, number)
+        total = self.totals.setdefault(number, grades.new_zeros(self.length(number), grades.shape[1]))
+        total[: len(grades)] += grades[: len(total)]
+        if not total.any():
+            return self.trial.play[number] or alphabet.plain()[: len(total)]
+        # A place that no move has reached yet borrows from the rest.
+        return alphabet.compose(alphabet.select(total.where(total.any(1, keepdim=True), total.mean(0))))

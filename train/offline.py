@@ -1,0 +1,86 @@
+"""What SFT and DPO share: TRL's loops and losses, on hints and on our log-probabilities.
+
+TRL's own would neither share a prompt nor apply the move masks under which the policy will play.
+"""
+
+import math
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from datasets import Dataset
+from torch import Tensor
+from transformers import PrinterCallback
+
+from xentgym.errors import XentgymError
+from xentgym.lm.model import LanguageModel
+from xentgym.train.base import AdapterTrainer
+from xentgym.train.imitation import Target, targets_for
+from xentgym.train.lessons import Demonstration
+from xentgym.train.settings import HintSettings
+
+Example = tuple[Demonstration, ...]  # one play to imitate, or a better and a worse
+
+# TRL logs these from figures that `trl_loss` does not compute.
+_UNMEASURED = ("mean_token_accuracy", "logits/chosen", "logits/rejected")
+
+
+class HintTrainer(AdapterTrainer):
+    curve = ("loss", "Loss at each step")
+
+    def __init__(
+        self,
+        policy: LanguageModel,
+        adapted: Any,
+        examples: Sequence[Example],
+        settings: HintSettings,
+        config: Any,
+    ) -> None:
+        self.policy, self.examples, self.player = policy, examples, settings.player(policy)
+        each_step = config.per_device_train_batch_size * config.gradient_accumulation_steps
+        self.episodes = (
+            config.max_steps * each_step
+            if config.max_steps > 0
+            else math.ceil(config.num_train_epochs * len(examples))
+        )
+        trl: Any = super()
+        trl.__init__(
+            model=adapted,
+            args=config,
+            train_dataset=Dataset.from_dict({"example": range(len(examples))}),
+            data_collator=lambda rows: {"examples": [row["example"] for row in rows]},
+            processing_class=policy.tokenizer.inner,
+        )
+        trl.remove_callback(PrinterCallback)
+
+    def _prepare_dataset(self, dataset: Dataset, *_: Any) -> Dataset:
+        return dataset
+
+    def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
+        trl: Any = self
+        for name in _UNMEASURED:
+            trl._metrics["train"].pop(name, None)
+        super().log(logs, start_time)  # type: ignore[misc]
+
+    def targets(self, inputs: dict[str, Any], side: int) -> list[list[Target]]:
+        return [targets_for(self.player, self.examples[number][side]) for number in inputs["examples"]]
+
+    def trl_loss(self, measured: tuple[Tensor, Tensor, Tensor], batch: dict[str, Tensor]) -> Tensor:
+        """The loss calls a model for its log-probabilities, and is given one that has ours ready."""
+        logprobs, entropies, real = measured
+        outputs = SimpleNamespace(
+            log_probs=logprobs,
+            entropy=entropies,
+            label_mask=real.bool(),
+            is_top1=torch.zeros_like(real, dtype=torch.bool),
+            mean_logits=torch.zeros_like(logprobs),
+        )
+        trl: Any = super()
+        loss: Tensor = trl.compute_loss(lambda **_: outputs, batch)
+        return loss
+
+
+def check_some(examples: Sequence[Example], lack: str) -> None:
+    if not examples:
+        raise XentgymError(f"the hints have {lack}, so there is nothing to learn from")

@@ -1,0 +1,96 @@
+"""Before RL, the policy imitates the solver's first guesses.
+
+A guess costs two judge evaluations and follows one rule on every map, so it is far cheaper and far easier to
+learn than a searched move, whose tokens owe much to chance.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+from peft import load_peft_weights, set_peft_model_state_dict
+
+from xentgym.console import log
+from xentgym.envs.contract import Task
+from xentgym.envs.xent.task import XentTask
+from xentgym.files import read_json, write_json
+from xentgym.lm.model import LanguageModel
+from xentgym.lm.tokenizer import adapter_base
+from xentgym.solvers.hint_file import StoredHint, write_hints
+from xentgym.solvers.hints import Hint, solvable, solve_items
+from xentgym.solvers.settings import SolverSettings
+from xentgym.train.lessons import Lesson, demonstrate_hints
+from xentgym.train.settings import HintSettings, RunSettings, Settings
+from xentgym.train.sft import SFT
+from xentgym.train.trl_config import trl_config
+
+_GUESS = SolverSettings(budget=2)  # a pass, and one guess
+_TRIAL_MAPS = 16
+_STEPS_WITHOUT, _STEPS_AFTER, _MAPS_A_STEP = 80, 24, 40
+_DONE = "complete.json"
+
+
+def _beats_a_pass(path: Sequence[object], invalid_moves: int) -> bool:
+    return len(path) > 1 and not invalid_moves
+
+
+def with_warm_start_chosen(settings: Settings, tasks: Sequence[Task]) -> Settings:
+    """Fills in the warm start and the number of steps, which together take about as long either way."""
+    maps = settings.warm_start
+    if maps is None:
+        maps = _MAPS_A_STEP * (settings.max_steps or _STEPS_AFTER) if _suits(tasks, settings.policy) else 0
+    elif maps:
+        for task in tasks:
+            solvable(task)
+    steps = settings.max_steps or (_STEPS_AFTER if maps else _STEPS_WITHOUT)
+    return replace(settings, warm_start=maps, max_steps=steps)
+
+
+def _suits(tasks: Sequence[Task], policy: str) -> bool:
+    """Whether the policy is untrained, and in every game a guess beats a legal pass on most of a few maps."""
+
+    def guesses_well(task: Task) -> bool:
+        if not isinstance(task, XentTask) or not task.seats or not task.program.story_count:
+            return False
+        items = range(len(solvable(task)))[:_TRIAL_MAPS]
+        hints = [hint for batch in solve_items(task, items, _GUESS, 0) for hint in batch.values()]
+        good = sum(isinstance(h, Hint) and _beats_a_pass(h.path, h.played.invalid_moves) for h in hints)
+        return good > 0.6 * len(items)
+
+    return not adapter_base(policy) and all(map(guesses_well, tasks))
+
+
+def warm_start(
+    policy: LanguageModel, adapted: Any, tasks: Sequence[Task], settings: Settings, folder: Path
+) -> int:
+    """Trains the adapter, or loads it if the folder has it. Returns the number of hints imitated."""
+    if not (folder / _DONE).exists():
+        log(f"Warm start: solving up to {settings.warm_start} maps, and imitating the moves")
+        examples = [(shown,) for shown in demonstrate_hints(_lessons(tasks, settings, folder))]
+        shared = {field.name: getattr(settings, field.name) for field in fields(RunSettings)}
+        imitation = replace(HintSettings(**shared), max_steps=None, trl={})
+        config = trl_config(imitation, folder)
+        config.save_strategy, config.report_to = "no", []
+        config.activation_checkpointing = settings.trl.get("activation_checkpointing", False)
+        if examples:
+            trainer = SFT(policy, adapted, examples, imitation, config)
+            trainer.train()
+        adapted.save_pretrained(folder, save_embedding_layers=False)
+        write_json(folder / _DONE, {"hints": len(examples)})
+    set_peft_model_state_dict(adapted, load_peft_weights(str(folder), device="cpu"))
+    return int(read_json(folder / _DONE)["hints"])
+
+
+def _lessons(tasks: Sequence[Task], settings: Settings, folder: Path) -> list[Lesson]:
+    lessons, weights = [], settings.weights or [1.0] * len(tasks)
+    for number, (task, weight) in enumerate(zip(map(solvable, tasks), weights, strict=True)):
+        path = folder / f"hints-{number}-{task.name}.jsonl"
+        maps = math.ceil((settings.warm_start or 0) * weight / sum(weights))
+        lessons += [
+            Lesson(str(path), StoredHint.model_validate(row), task)
+            for row in write_hints(path, task, _GUESS, settings.seed, maps)
+            if _beats_a_pass(row["path"], row["invalid_moves"])
+        ]
+    return lessons
