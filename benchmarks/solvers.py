@@ -72,11 +72,14 @@ def compare(
 
 
 @app.command
-def tune(*, out: Path, maps: int = 6, story_tokens: int = 24, sizes: tuple[int, ...] = (4, 8, 16)) -> None:
+def tune(
+    *, out: Path, maps: int = 6, story_tokens: int = 24, sizes: tuple[int, ...] = (2, 4, 8, 16, 32)
+) -> None:
     task = make_task("Condense", "train", story_tokens=story_tokens)
     for size in sizes:
-        found = run(task, maps, out, solver="gcg", budget=1024, gcg_batch_size=size)
-        line(size, *(f"{found.scores(cost).mean():.1f}" for cost in (64, 256, 1024)))
+        budgets = (64, 256, 1024) if size > 4 else (64, 256)
+        found = run(task, maps, out, solver="gcg", budget=budgets[-1], gcg_batch_size=size)
+        line(size, *(f"{found.scores(cost).mean():.1f}" for cost in budgets))
 
 
 @app.command

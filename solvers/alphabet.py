@@ -1,6 +1,6 @@
 """The pieces that a solver builds a move from: a model's tokens, or a game's words or choices."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
@@ -68,8 +68,11 @@ class Alphabet:
         self, merits: Tensor, before: Move, after: Move = (), spent: Collection[str] = ()
     ) -> Iterator[Move]:
         """The admissible moves that have one piece between `before` and `after`, best first."""
-        pieces = (piece for piece in self.ranked(merits, _SHORTLIST + len(spent)) if piece not in spent)
-        return filter(self.admits, ((*before, piece, *after) for piece in pieces))
+        if not before and self.legal.bans and self.tokens is None:
+            merits = merits.masked_fill(_spaced_tokens(self.model), -torch.inf)  # a ban strips the move
+        for piece in self.ranked(merits, _SHORTLIST + len(spent)):
+            if piece not in spent and self.admits(move := (*before, piece, *after)):
+                yield move
 
     def compose(self, merits: Tensor) -> Move:
         """From left to right, the best piece that fits for each row of merits."""
@@ -87,12 +90,20 @@ class Alphabet:
         return self.compose(merits.expand(self.length, -1))
 
 
+def _tokens_that(model: LanguageModel, test: Callable[[str], bool]) -> Tensor:
+    pieces = model.tokenizer.pieces[: model.vocabulary_size]
+    return model.tensor([test(piece) for piece in pieces + [""] * (model.vocabulary_size - len(pieces))])
+
+
 @cache
 def _broken_tokens(model: LanguageModel) -> Tensor:
     """Those that are part of a character, and so can't be spelled alone."""
-    pieces = model.tokenizer.pieces[: model.vocabulary_size]
-    broken = [not piece or "\ufffd" in piece for piece in pieces]
-    return model.tensor(broken + [True] * (model.vocabulary_size - len(pieces)))
+    return _tokens_that(model, lambda piece: not piece or "\ufffd" in piece)
+
+
+@cache
+def _spaced_tokens(model: LanguageModel) -> Tensor:
+    return _tokens_that(model, lambda piece: piece[:1].isspace())
 
 
 @lru_cache(maxsize=1024)

@@ -8,8 +8,9 @@ trusted to choose every token at once.
 from itertools import islice
 
 from torch import Tensor
+from torch.nn.functional import pad
 
-from xentgym.solvers.openings import openings
+from xentgym.solvers.openings import Opening, openings
 from xentgym.solvers.polish import polish
 from xentgym.solvers.search import Search, Steps, with_move
 from xentgym.solvers.trials import Attempt, Trial, sketch
@@ -17,6 +18,7 @@ from xentgym.solvers.trials import Attempt, Trial, sketch
 _STEPS = 1.4  # gradients to follow, times the square root of the budget
 _LONG_MOVE = 16  # pieces; beyond this, a move may do better for leaving most of its room unused
 _RACE_STEPS = 3
+_TRUST_IN_A_GUESS = 20.0  # the grade that a cosine of 1 with the guessed word is worth
 
 
 def leader(search: Search) -> Steps:
@@ -47,26 +49,36 @@ class _Chain:
         return round(self.fullness * length) if length > _LONG_MOVE else length
 
     def open(self) -> Steps:
-        """Takes each empty move in turn. A plain one shows how the game uses it, and guesses follow."""
+        """Guesses at each move in turn. A plain one shows how the game uses it."""
         number = 0
         while number < len(self.trial.play):
-            if number in self.search.own_moves(self.trial) and not self.trial.play[number]:
-                plain = self.search.alphabet(self.trial, number).plain()[: self.length(number)]
-                play, results = with_move(self.trial.play, number, plain), []
-                guesses = self._guesses(number, sketch(self.search.goal, play), self.trial)
-                if not guesses:  # the judge has yet to see the texts that this move is for
-                    results = yield [Attempt(play)]
-                    guesses = self._guesses(number, results[0].trial, results[0].trial)
-                if guesses:
-                    results += yield guesses
-                self.trial = max((each.trial for each in results), key=lambda each: each.rank)
+            if number in self.search.own_moves(self.trial):
+                yield from self._open(number)
             number += 1
         self.play, self.best_rank = self.trial.play, self.trial.rank
 
-    def _guesses(self, number: int, plain: Trial, answered: Trial) -> list[Attempt]:
+    def _open(self, number: int) -> Steps:
+        plain = self.search.alphabet(self.trial, number).plain()[: self.length(number)]
+        play = with_move(self.trial.play, number, plain)
+        tried: list[tuple[Trial, Opening | None]] = [(self.trial, None)] * bool(self.trial.play[number])
+        guesses = self._guesses(number, sketch(self.search.goal, play), self.trial)
+        if not guesses and not tried:  # the judge has yet to see the texts that this move is for
+            (result,) = yield [Attempt(play)]
+            tried.append((result.trial, None))
+            guesses = self._guesses(number, result.trial, result.trial)
+        if guesses:
+            results = yield [Attempt(with_move(play, number, guess.move)) for guess in guesses]
+            tried += zip((result.trial for result in results), guesses, strict=True)
+        self.trial, guess = max(tried, key=lambda each: each[0].rank)
+        if guess:
+            unreached = self.length(number) - len(guess.likeness)
+            self.totals[number] = _TRUST_IN_A_GUESS * pad(guess.likeness, (0, 0, 0, unreached))
+
+    def _guesses(self, number: int, plain: Trial, answered: Trial) -> list[Opening]:
         alphabet = self.search.alphabet(self.trial, number)
-        moves = openings(plain, answered.answers, number, alphabet, self.length(number))
-        return [Attempt(with_move(self.trial.play, number, move)) for move in islice(moves, self.search.left)]
+        return list(
+            islice(openings(plain, answered.answers, number, alphabet, self.length(number)), self.search.left)
+        )
 
     def follow(self, steps: int) -> Steps:
         for _ in range(steps):

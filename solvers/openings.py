@@ -1,25 +1,36 @@
 """First guesses: say what the judge finds most surprising, as nearly as the rules allow."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
+
+from torch import Tensor
 
 from xentgym.lm.gradients import embeddings_of
 from xentgym.rewards.amount import Answers
 from xentgym.solvers.alphabet import Alphabet, Move
 from xentgym.solvers.trials import Trial
 
-# In bits. A long word has a near synonym more often than a short one, and an early word helps more text.
-_FOR_A_LETTER, _MOST_LETTERS, _FOR_A_TOKEN_EARLIER = 1.2, 8, 0.2
+# In bits. A neighbour calls a rare word to mind best, and a name or a sentence's first word worst.
+_FOR_RARITY, _FOR_A_CAPITAL, _FOR_A_TOKEN_EARLIER = 4.0, -9.0, 0.1
+_SINGLE_CHARACTERS = 100  # a vocabulary starts with about this many, and then goes from common to rare
+
+
+class Opening(NamedTuple):
+    move: Move
+    likeness: Tensor  # (pieces, vocabulary): to the word that each piece stands for
 
 
 class _Word(NamedTuple):
     piece: str
     token: int
-    bits: float  # what the player pays for it
-    promise: float
+    bits: float = 0.0  # what the player pays for it
+    promise: float = 0.0
 
 
-def openings(sketch: Trial, answers: Answers, number: int, alphabet: Alphabet, length: int) -> Iterator[Move]:
+def openings(
+    sketch: Trial, answers: Answers, number: int, alphabet: Alphabet, length: int
+) -> Iterator[Opening]:
     """For a move that the sketch uses as context: the most promising words, and the costliest run of them.
 
     `answers` tell what the scored texts cost after any other context.
@@ -30,9 +41,9 @@ def openings(sketch: Trial, answers: Answers, number: int, alphabet: Alphabet, l
     promising = sorted(range(len(words)), key=lambda place: -words[place].promise)
     start = max(range(len(words) - length + 1), key=lambda i: sum(w.bits for w in words[i : i + length]))
     # The judge is least surprised by a text that starts after a sentence's end.
-    stop = (".",) if length > 2 and alphabet.has(".") else ()
+    stop = [_Word(".", alphabet.model.tokenizer.encode_inside(".")[0])] * (length > 2 and alphabet.has("."))
     yield _paraphrase([words[place] for place in sorted(promising[: length - len(stop)])], alphabet, stop)
-    yield _paraphrase(words[start : start + length], alphabet, ())
+    yield _paraphrase(words[start : start + length], alphabet, [])
 
 
 def _wanted(sketch: Trial, answers: Answers, number: int) -> list[_Word]:
@@ -46,21 +57,27 @@ def _wanted(sketch: Trial, answers: Answers, number: int) -> list[_Word]:
             for place, piece in enumerate(judge.tokenizer.decode_each(text)):
                 bits -= weight * costs[place]
                 if piece:  # otherwise the token is only the start of a character
-                    letters = min(len(piece.strip()), _MOST_LETTERS)
-                    bonus = _FOR_A_LETTER * letters - _FOR_A_TOKEN_EARLIER * place
-                    words.append(_Word(piece, text[place], bits, bits - weight * bonus))
+                    words.append(
+                        _Word(piece, text[place], bits, bits - weight * _bonus(piece, text[place], place))
+                    )
                     bits = 0.0
     return words
 
 
-def _paraphrase(words: list[_Word], alphabet: Alphabet, ending: Move) -> Move:
+def _bonus(piece: str, token: int, place: int) -> float:
+    rarity = math.log(token + _SINGLE_CHARACTERS)
+    return _FOR_RARITY * rarity + _FOR_A_CAPITAL * piece.lstrip()[:1].isupper() - _FOR_A_TOKEN_EARLIER * place
+
+
+def _paraphrase(words: list[_Word], alphabet: Alphabet, stop: list[_Word]) -> Opening:
     """Each word itself where that is legal, and else its nearest legal neighbour."""
-    likeness = alphabet.select(embeddings_of(alphabet.model).likeness([word.token for word in words]))
+    likeness = embeddings_of(alphabet.model).likeness([word.token for word in words + stop])
+    ending, said = tuple(word.piece for word in stop), []
     move: Move = ()
-    for word, row in zip(words, likeness, strict=True):
+    for row, word in enumerate(words):
         itself = [(*move, word.piece, *ending)] if alphabet.has(word.piece) else []
-        longer = next(filter(alphabet.admits, itself), None) or next(
-            alphabet.fitting(row, move, ending), None
-        )
-        move = longer[: len(move) + 1] if longer else move
-    return move + ending
+        neighbours = alphabet.fitting(alphabet.select(likeness[row]), move, ending)
+        if longer := next(filter(alphabet.admits, itself), None) or next(neighbours, None):
+            move = longer[: len(move) + 1]
+            said.append(row)
+    return Opening(move + ending, likeness[said + list(range(len(words), len(likeness)))])

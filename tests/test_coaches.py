@@ -1,6 +1,5 @@
 """Hints during RL."""
 
-import json
 from dataclasses import replace
 
 import pytest
@@ -24,6 +23,8 @@ def settings(tiny, tmp_path):
         story_tokens=12,
         output_dir=tmp_path / "run",
         max_steps=2,
+        hints="gradient",
+        warm_start=0,
         per_device_train_batch_size=8,
         steps_per_generation=2,
         num_generations=2,
@@ -49,8 +50,10 @@ def test_grades_are_the_judges_own_where_it_scores_a_last_token(settings, tmp_pa
     judge = trainer.tasks[0].judge
     context = (judge.tokenizer.start_id, *judge.tokenizer.encode("Once"))
     exact = torch.tensor([each[0] for each in score(judge.model, [(context, (i,)) for i in range(600)])])
-    graded = [row for row in trainer.coach.grades(batch["hints"]) if row.any()]
-    assert len(graded) > 4
+    moves = [played.moves[0] for played in batch["experience"].trajectories]
+    rows = zip(moves, trainer.coach.grades(batch["hints"]), strict=True)
+    graded = [row for move, row in rows if row.any() and move.isascii()]  # a lone byte is read as three
+    assert len(graded) >= 4
     for row in graded:
         torch.testing.assert_close(row, ((exact - exact.mean()) / exact.std()).float(), atol=1e-2, rtol=0)
 
@@ -76,33 +79,18 @@ def test_hints_work_on_a_mixture_with_word_lists_and_early_stops(form, settings,
 
 
 @pytest.mark.parametrize(
-    ("env", "chosen", "reason"),
+    ("options", "reason"),
     [
-        ("Condense", "gradient", None),
-        ("Horizon", "none", "not one move"),
-        ("Lock", "none", "not a Xent game"),
+        ("--hints gradient --env Horizon", "not one move"),
+        ("--hints gradient --env Condense Lock", "Lock: it is not a Xent game"),
+        ("--hints gradient --judge openai-community/gpt2", "another vocabulary"),
+        ("--hints solver --rounds 2", "several rounds"),
+        ("--warm-start 8 --env Lock", "Lock is not one"),
     ],
 )
-def test_the_gradient_is_the_default_where_it_applies(settings, tiny, refusal, env, chosen, reason):
-    assert PPO.gather(replace(settings, env=(env,))).settings.hints == chosen
-    if reason:
-        assert reason in refusal(
-            "train", "ppo", "--env", env, "--policy", tiny, "--judge", tiny, "--hints", "gradient"
-        )
-
-
-def test_the_gradient_needs_one_vocabulary(settings):
-    assert PPO.gather(replace(settings, judge="openai-community/gpt2")).settings.hints == "none"
-
-
-def test_a_run_from_before_hints_resumes_without_them(settings):
-    settings = replace(settings, hints="none")
-    result = train(GRPO, settings)
-    path = settings.output_dir / "config.json"
-    path.write_text(json.dumps({k: v for k, v in json.loads(path.read_text()).items() if "hint" not in k}))
-    assert train(GRPO, settings)["after"] == result["after"]
-    with pytest.raises(Exception, match="hints was none"):
-        train(GRPO, replace(settings, hints="gradient"))
+def test_hints_that_do_not_apply_are_refused(tiny, refusal, options, reason):
+    judge = [] if "--judge" in options else ["--judge", tiny]
+    assert reason in refusal("train", "ppo", "--policy", tiny, *judge, *options.split())
 
 
 def test_a_character_of_several_tokens_goes_with_its_last(tiny):

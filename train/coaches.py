@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -140,12 +139,6 @@ class SolverCoach(Coach):
 COACHES: dict[str, type[Coach]] = {"none": Coach, "gradient": GradientCoach, "solver": SolverCoach}
 
 
-def with_hints_chosen(settings: Settings, tasks: Sequence[Task]) -> Settings:
-    """`auto` is the gradient, if it applies to every task."""
-    form = "gradient" if settings.hints == "auto" else settings.hints
-    for task in tasks:
-        if reason := COACHES[form].obstacle(task, settings.policy):
-            if settings.hints != "auto":
-                raise XentgymError(f"--hints {form} can't be used on {task.name}: {reason}")
-            return replace(settings, hints="none")
-    return replace(settings, hints=form)
+def check_coach(settings: Settings, task: Task) -> None:
+    if reason := COACHES[settings.hints].obstacle(task, settings.policy):
+        raise XentgymError(f"--hints {settings.hints} can't be used on {task.name}: {reason}")

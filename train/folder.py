@@ -17,12 +17,15 @@ _COMPLETE = "complete.json"  # written last into a checkpoint
 _WITHOUT_HINTS = {"warm_start": 0, "hints": "none", "hint_coef": 1.0, "hint_budget": 12}
 
 
+def stored_config(folder: Path | None) -> dict[str, Any]:
+    """Empty unless the folder holds a run."""
+    stored = read_json(path) if folder and (path := folder / "config.json").is_file() else None
+    return _WITHOUT_HINTS | stored if isinstance(stored, dict) and "algorithm" in stored else {}
+
+
 def check_usable(folder: Path, config: dict[str, Any]) -> None:
     """A folder must be new, or hold a run with these very settings."""
-    path = folder / "config.json"
-    stored = read_json(path) if path.is_file() else None
-    if isinstance(stored, dict) and "algorithm" in stored:
-        stored = _WITHOUT_HINTS | stored
+    if stored := stored_config(folder):
         for name, value in json.loads(json.dumps(config)).items():
             if name != "versions" and stored.get(name) != value:
                 change = f"{name} was {stored.get(name)}, and is now {value}"

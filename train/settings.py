@@ -63,9 +63,9 @@ class Settings(RunSettings):
     """Environment ids or .xent files."""
     weights: Annotated[tuple[float, ...], _Several] = ()
     """How often each environment is played. By default equally."""
-    hints: Literal["auto", "gradient", "solver", "none"] = "auto"
-    """gradient grades every token by the judge's gradient, and solver improves the policy's moves for it
-    to imitate. auto is gradient where that applies, and otherwise none."""
+    hints: Literal["none", "solver", "gradient"] = "none"
+    """Hints during RL: solver improves the policy's moves for it to imitate, and gradient grades every token
+    by the judge's gradient."""
     hint_coef: PositiveFloat = 1.0
     """The weight of the hints in the loss."""
     hint_budget: PositiveInt = 12

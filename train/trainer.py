@@ -23,7 +23,7 @@ from xentgym.play.rollout import rollout
 from xentgym.play.trajectory import Trajectory
 from xentgym.seeds import derive_seed
 from xentgym.train.base import AdapterTrainer, Material, check_one_mover
-from xentgym.train.coaches import COACHES, with_hints_chosen
+from xentgym.train.coaches import COACHES, check_coach
 from xentgym.train.experience import Experience
 from xentgym.train.settings import Settings
 from xentgym.train.warm_start import warm_start, with_warm_start_chosen
@@ -50,8 +50,9 @@ class EnvTrainer(AdapterTrainer, GRPOTrainer, Generic[SettingsT]):
             )
         for task in tasks:
             check_one_mover(task)
+            check_coach(settings, task)
         keys = {key for task in tasks for key in task.content_keys()}
-        settings = with_warm_start_chosen(with_hints_chosen(settings, tasks), tasks)
+        settings = with_warm_start_chosen(settings, tasks)
         return Material(settings, tasks, held_out, tasks, keys, [(task, task.longest()) for task in tasks])
 
     @classmethod
@@ -64,7 +65,7 @@ class EnvTrainer(AdapterTrainer, GRPOTrainer, Generic[SettingsT]):
         self, policy: LanguageModel, adapted: Any, tasks: list[Task], settings: SettingsT, config: Any
     ) -> None:
         self.policy, self.tasks, self.settings = policy, tasks, settings
-        self.coach = COACHES[with_hints_chosen(settings, tasks).hints](policy, settings)
+        self.coach = COACHES[settings.hints](policy, settings)
         self.on_rollout = lambda step, trajectories: None
         self._batches: list[dict[str, Any]] = []
         batches = config.max_steps * config.gradient_accumulation_steps

@@ -21,6 +21,7 @@ from xentgym.lm.tokenizer import adapter_base
 from xentgym.solvers.hint_file import StoredHint, write_hints
 from xentgym.solvers.hints import Hint, solvable, solve_items
 from xentgym.solvers.settings import SolverSettings
+from xentgym.train.folder import stored_config
 from xentgym.train.lessons import Lesson, demonstrate_hints
 from xentgym.train.settings import HintSettings, RunSettings, Settings
 from xentgym.train.sft import SFT
@@ -39,6 +40,8 @@ def _beats_a_pass(path: Sequence[object], invalid_moves: int) -> bool:
 def with_warm_start_chosen(settings: Settings, tasks: Sequence[Task]) -> Settings:
     """Fills in the warm start and the number of steps, which together take about as long either way."""
     maps = settings.warm_start
+    if maps is None:
+        maps = stored_config(settings.output_dir).get("warm_start")  # a run goes on as it began
     if maps is None:
         maps = _MAPS_A_STEP * (settings.max_steps or _STEPS_AFTER) if _suits(tasks, settings.policy) else 0
     elif maps:
