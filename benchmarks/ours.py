@@ -36,13 +36,13 @@ def stories(count: int) -> Timing:
 
 
 def training(rollouts: int) -> Timing:
-    """`train/ppo.py` with its default settings, between its two evaluations."""
+    """`train/ppo.py --warm-start 0`, between its two evaluations."""
     steps = PPOSettings.steps_per_generation
-    settings, clock = PPOSettings(max_steps=steps * (1 + rollouts)), StepClock(steps)
+    material = PPO.gather(PPOSettings(warm_start=0, max_steps=steps * (1 + rollouts)))
+    settings, clock = material.settings, StepClock(steps)
     model, adapted = load_trainable(settings.policy, "auto", "float32", settings.lora_rank)
     with tempfile.TemporaryDirectory() as folder:
-        tasks = [settings.task("Condense", "train")]
-        trainer = PPO(model, adapted, tasks, settings, trl_config(settings, Path(folder)))
+        trainer = PPO(model, adapted, material.source, settings, trl_config(settings, Path(folder)))
         trainer.add_callback(clock)
         trainer.train()
     return Timing(clock.steps_a_second() * settings.per_device_train_batch_size)

@@ -11,6 +11,7 @@ from transformers import PrinterCallback
 from trl import GRPOConfig, GRPOTrainer
 from workload import JUDGE, Plays, StepClock, Timing
 
+from xentgym.train.defaults import with_defaults
 from xentgym.train.settings import PPOSettings
 
 
@@ -45,7 +46,7 @@ def stories(count: int) -> Timing:
 
 def training(rollouts: int) -> Timing:
     """The same policy, adapter, prompts and batch sizes, without TRL's slower defaults."""
-    settings, judge = PPOSettings(), load_judge()
+    settings, judge = with_defaults(PPOSettings(warm_start=0), []), load_judge()
     task = settings.task("Condense", "train")
     rows = [{"prompt": task.start(0, i).turn().observation, "story": task.stories[i]} for i in range(256)]
     clock = StepClock(settings.steps_per_generation)

@@ -60,7 +60,7 @@ def compare(
     *, stories: str, out: Path, game: str = "Condense", maps: int = 16, story_tokens: int = 32
 ) -> None:
     task = make_task(game, "all", stories=stories, story_tokens=story_tokens)
-    budgets = {"leader": (32, 64, 128, 256), "gcg": (64, 256, 1024), "beam": (64, 256), "sample": (64, 256)}
+    budgets = {"gcg": (64, 256, 1024), "sample": (64, 256), "beam": (64, 256), "leader": (32, 64, 128, 256)}
     runs = {}
     for solver, each in budgets.items():
         for budget in each:

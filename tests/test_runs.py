@@ -20,6 +20,7 @@ ROOT = Path(__file__).parent.parent
 @pytest.fixture
 def small(tiny):
     options = "--max-steps 8 --per-device-train-batch-size 8 --steps-per-generation 2 --num-generations 4"
+    options += " --warm-start 0"
     return [
         "--policy",
         tiny,

@@ -37,8 +37,9 @@ def settings(tiny, tmp_path):
 def build(algorithm, settings):
     torch.manual_seed(0)  # for the adapter's first weights
     model, adapted = load_trainable(settings.policy, "cpu", "float32", 4)
-    tasks = [settings.task(env, "train") for env in settings.env]
-    return algorithm(model, adapted, tasks, settings, trl_config(settings, settings.output_dir))
+    material = algorithm.gather(replace(settings, warm_start=0))
+    settings = material.settings
+    return algorithm(model, adapted, material.source, settings, trl_config(settings, settings.output_dir))
 
 
 @BOTH

@@ -71,15 +71,16 @@ def test_a_stop_in_either_stage_changes_nothing(settings, tmp_path, monkeypatch,
 def test_it_is_the_default_where_guesses_are_good_and_the_policy_is_new(settings, tmp_path):
     def chosen(**changes):
         found = PPO.gather(PPOSettings(judge=GPT2, story_tokens=16, **changes)).settings
-        return found.warm_start, found.max_steps
+        return found.warm_start, found.max_steps, found.temperature
 
     (game := tmp_path / "g.xent").write_text("assign(s=story())\nelicit(x, 5)\nreward(nex(x | s))")
     train(GRPO, settings)
-    assert chosen() == (960, 24)
-    assert chosen(max_steps=2) == (80, 2)
-    assert chosen(warm_start=0) == (0, 80)
-    assert chosen(env=("Condense", "Lock")) == chosen(env=(str(game),)) == (0, 80)
-    assert chosen(policy=str(settings.output_dir))[0] == 0
+    assert chosen() == (800, 16, 0.6)
+    assert chosen(max_steps=2, temperature=1) == (100, 2, 1)
+    assert chosen(warm_start=0) == (0, 80, 0.8)
+    assert chosen(env=("Condense", "Lock")) == chosen(env=(str(game),)) == (0, 80, 0.8)
+    for policy in (settings.output_dir, settings.output_dir / "checkpoint-4"):
+        assert chosen(policy=str(policy)) == (0, 80, 0.6)
 
 
 def test_a_run_whose_config_has_no_hint_settings_resumes_without_hints(settings):

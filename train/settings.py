@@ -71,24 +71,25 @@ class Settings(RunSettings):
     hint_budget: PositiveInt = 12
     """Judge evaluations on each map, for --hints solver."""
     warm_start: NonNegativeInt | None = None
-    """Maps on which the policy first imitates the solver's guess. By default 40 for each step, if the policy
-    is untrained and the guesses are good, and otherwise 0."""
+    """Maps on which the policy first imitates the solver's guess. By default 50 for each step and at most
+    2,000, if the policy is untrained and the guesses are good, and otherwise 0."""
     max_steps: PositiveInt | None = None
-    """Optimiser steps of RL. By default 24 after a warm start, and otherwise 80."""
+    """Optimiser steps of RL. By default 16 after a warm start, and otherwise 80."""
     per_device_train_batch_size: PositiveInt = 32
     """Episodes in a step."""
     steps_per_generation: PositiveInt = 2
     """Batches in a rollout."""
     num_generations: PositiveInt = 8
     """Episodes on each map."""
-    learning_rate: PositiveFloat = 1e-3
-    """The peak rate."""
+    learning_rate: PositiveFloat | None = None
+    """The peak rate. By default 0.001, or 0.0004 for a policy that has imitated hints."""
     beta: NonNegativeFloat = 0.001
     """The weight of the KL to the starting policy."""
-    entropy_coef: NonNegativeFloat = 0.02
-    """The weight of the entropy bonus."""
-    temperature: PositiveFloat = 0.8
-    """For sampling in training. Evaluation is greedy."""
+    entropy_coef: NonNegativeFloat | None = None
+    """The weight of the entropy bonus. By default 0.02, or 0 for a policy that has imitated hints."""
+    temperature: PositiveFloat | None = None
+    """For sampling in training; evaluation is greedy. By default 0.8, or 0.6 for a policy that has imitated
+    hints."""
 
 
 @Parameter(name="*")
@@ -114,18 +115,16 @@ class HintSettings(RunSettings):
     max_steps: PositiveInt | None = None
     """Optimiser steps. By default as many as the epochs take."""
     num_train_epochs: PositiveFloat = 1
-    """Passes over the hints."""
+    """Passes over the hints, or DPO's pairs."""
     per_device_train_batch_size: PositiveInt = 4
     """Hints in a step."""
-    learning_rate: PositiveFloat = 1e-3
+    learning_rate: PositiveFloat = 2e-3
     """The peak rate."""
 
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class DPOSettings(HintSettings):
-    num_train_epochs: PositiveFloat = 1
-    """Passes over the pairs."""
     per_device_train_batch_size: PositiveInt = 8
     """Pairs in a step."""
     learning_rate: PositiveFloat = 1e-4

@@ -24,9 +24,10 @@ from xentgym.play.trajectory import Trajectory
 from xentgym.seeds import derive_seed
 from xentgym.train.base import AdapterTrainer, Material, check_one_mover
 from xentgym.train.coaches import COACHES, check_coach
+from xentgym.train.defaults import with_defaults
 from xentgym.train.experience import Experience
 from xentgym.train.settings import Settings
-from xentgym.train.warm_start import warm_start, with_warm_start_chosen
+from xentgym.train.warm_start import warm_start
 
 SettingsT = TypeVar("SettingsT", bound=Settings)
 
@@ -52,7 +53,7 @@ class EnvTrainer(AdapterTrainer, GRPOTrainer, Generic[SettingsT]):
             check_one_mover(task)
             check_coach(settings, task)
         keys = {key for task in tasks for key in task.content_keys()}
-        settings = with_warm_start_chosen(settings, tasks)
+        settings = with_defaults(settings, tasks)
         return Material(settings, tasks, held_out, tasks, keys, [(task, task.longest()) for task in tasks])
 
     @classmethod

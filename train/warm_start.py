@@ -17,11 +17,9 @@ from xentgym.envs.contract import Task
 from xentgym.envs.xent.task import XentTask
 from xentgym.files import read_json, write_json
 from xentgym.lm.model import LanguageModel
-from xentgym.lm.tokenizer import adapter_base
 from xentgym.solvers.hint_file import StoredHint, write_hints
 from xentgym.solvers.hints import Hint, solvable, solve_items
 from xentgym.solvers.settings import SolverSettings
-from xentgym.train.folder import stored_config
 from xentgym.train.lessons import Lesson, demonstrate_hints
 from xentgym.train.settings import HintSettings, RunSettings, Settings
 from xentgym.train.sft import SFT
@@ -29,7 +27,6 @@ from xentgym.train.trl_config import trl_config
 
 _GUESS = SolverSettings(budget=2)  # a pass, and one guess
 _TRIAL_MAPS = 16
-_STEPS_WITHOUT, _STEPS_AFTER, _MAPS_A_STEP = 80, 24, 40
 _DONE = "complete.json"
 
 
@@ -37,32 +34,14 @@ def _beats_a_pass(path: Sequence[object], invalid_moves: int) -> bool:
     return len(path) > 1 and not invalid_moves
 
 
-def with_warm_start_chosen(settings: Settings, tasks: Sequence[Task]) -> Settings:
-    """Fills in the warm start and the number of steps, which together take about as long either way."""
-    maps = settings.warm_start
-    if maps is None:
-        maps = stored_config(settings.output_dir).get("warm_start")  # a run goes on as it began
-    if maps is None:
-        maps = _MAPS_A_STEP * (settings.max_steps or _STEPS_AFTER) if _suits(tasks, settings.policy) else 0
-    elif maps:
-        for task in tasks:
-            solvable(task)
-    steps = settings.max_steps or (_STEPS_AFTER if maps else _STEPS_WITHOUT)
-    return replace(settings, warm_start=maps, max_steps=steps)
-
-
-def _suits(tasks: Sequence[Task], policy: str) -> bool:
-    """Whether the policy is untrained, and in every game a guess beats a legal pass on most of a few maps."""
-
-    def guesses_well(task: Task) -> bool:
-        if not isinstance(task, XentTask) or not task.seats or not task.program.story_count:
-            return False
-        items = range(len(solvable(task)))[:_TRIAL_MAPS]
-        hints = [hint for batch in solve_items(task, items, _GUESS, 0) for hint in batch.values()]
-        good = sum(isinstance(h, Hint) and _beats_a_pass(h.path, h.played.invalid_moves) for h in hints)
-        return good > 0.6 * len(items)
-
-    return not adapter_base(policy) and all(map(guesses_well, tasks))
+def guesses_well(task: Task) -> bool:
+    """Whether a guess beats a legal pass on most of a few maps."""
+    if not isinstance(task, XentTask) or not task.seats or not task.program.story_count:
+        return False
+    items = range(len(solvable(task)))[:_TRIAL_MAPS]
+    hints = [hint for batch in solve_items(task, items, _GUESS, 0) for hint in batch.values()]
+    good = sum(isinstance(h, Hint) and _beats_a_pass(h.path, h.played.invalid_moves) for h in hints)
+    return good > 0.6 * len(items)
 
 
 def warm_start(
