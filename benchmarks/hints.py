@@ -2,8 +2,8 @@
 
     python benchmarks/hints.py --out DIR
 
-Every command runs in a fresh process, and is timed whole. The seeds share the hints, and each is charged for
-solving all of those that it uses.
+Every command runs in a fresh process, and is timed whole. The seeds of SFT alone share one hint file, and
+each is charged for solving it.
 """
 
 import subprocess
@@ -19,82 +19,89 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from xentgym.eval.intervals import estimate
 from xentgym.files import read_json, read_json_lines, write_json
 
-# An arm is a list of stages. The sizes make each last as long as `python train/ppo.py` on two CPU cores.
+# The sizes make each arm last as long as the default run on two CPU cores.
+HINTS_FOR_SFT = 1000
 ARMS = {
-    "RL alone": ["ppo --hints none"],
-    "SFT alone": ["solve --budget 3 --limit 1000", "sft --num-train-epochs 2"],
-    "SFT then RL": [
-        "solve --budget 3 --limit 400",
-        "sft --num-train-epochs 1",
-        "ppo --hints none --max-steps 48",
-    ],
-    "RL with hints": ["ppo"],
+    "SFT then RL": "ppo",
+    "RL alone": "ppo --warm-start 0",
+    "SFT alone": "sft",
+    "RL with hints": "ppo --warm-start 0 --hints solver --hint-budget 3 --hint-coef 3 --num-generations 2 "
+    "--per-device-train-batch-size 8 --learning-rate 0.0015 --entropy-coef 0 --beta 0 --max-steps 88",
 }
 
 
-def timed(arguments: list[str], record: Path) -> float:
+def timed(record: Path, *arguments: object) -> float:
     if not record.exists():
         started = time.monotonic()
-        subprocess.run([sys.executable, "-m", "xentgym", *arguments], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run([sys.executable, "-m", "xentgym", *map(str, arguments)], check=True, stdout=sys.stderr)
         write_json(record, time.monotonic() - started)
     return float(read_json(record))
 
 
 def run_arm(arm: str, seed: int, out: Path) -> tuple[Path, float]:
-    """The last run's folder, and the seconds of all the stages."""
-    seconds, inputs = 0.0, []
-    for stage in ARMS[arm]:
-        command, *options = stage.split()
-        name = arm.replace(" ", "-") + (".jsonl" if command == "solve" else f"-{command}-{seed}")
-        made = out / name
-        if command == "solve":
-            arguments, inputs = ["solve", "Condense", "--out", made, *options], ["--hints", made]
-        else:
-            if stage != ARMS[arm][-1]:
-                options += ["--eval-limit", "1"]  # an arm pays for one evaluation, as the others do
-            arguments = ["train", command, "--seed", seed, "--output-dir", made, *inputs, *options]
-            inputs = ["--policy", made]
-        seconds += timed(list(map(str, arguments)), out / f"{name}.seconds")
-    return made, seconds
+    """The run's folder and its seconds."""
+    folder, arguments, seconds = out / f"{arm.replace(' ', '-')}-{seed}", ARMS[arm].split(), 0.0
+    if arguments[0] == "sft":
+        hints = out / "hints.jsonl"
+        solve = ["solve", "Condense", "--budget", 2, "--limit", HINTS_FOR_SFT, "--out", hints]
+        arguments, seconds = [*arguments, "--hints", str(hints)], timed(out / "hints.seconds", *solve)
+    train = ["train", *arguments, "--seed", seed, "--output-dir", folder]
+    return folder, seconds + timed(folder.with_suffix(".seconds"), *train)
 
 
 def held_out(folder: Path) -> np.ndarray:
-    return np.array(
-        [row["scores"]["black"] for _, row in read_json_lines(next(folder.glob("held_out/after-*")))]
-    )
+    (path,) = folder.glob("held_out/after-*")
+    return np.array([row["scores"]["black"] for _, row in read_json_lines(path)])
 
 
-def curve(folder: Path, seconds: float) -> tuple[np.ndarray, np.ndarray]:
-    """Seconds into the arm, and the mean score of sampled moves, in eight parts of the run."""
-    events = EventAccumulator(str(next(folder.glob("runs/*")))).Reload()
-    if "train/reward" not in events.Tags()["scalars"]:
-        return np.zeros(0), np.zeros(0)
-    ended = (folder / "summary.json").stat().st_mtime
-    points = np.array(
-        [(seconds + each.wall_time - ended, each.value) for each in events.Scalars("train/reward")]
-    )
-    times, scores = np.array([part.mean(0) for part in np.array_split(points, 8)]).T
-    return times, scores
+def curve(events: Path, tag: str, began: float, group: int) -> np.ndarray:
+    """(2, points): seconds into the arm, and the figure, each averaged over about `group` entries."""
+    entries = EventAccumulator(str(next(events.glob("runs/*")))).Reload().Scalars(tag)
+    points = np.array([(each.wall_time - began, each.value) for each in entries])
+    return np.array([part.mean(0) for part in np.array_split(points, max(2, len(points) // group))]).T
+
+
+def draw(runs: dict[str, list[tuple[Path, float]]], path: Path) -> None:
+    figure, (scores, losses) = plt.subplots(1, 2, figsize=(10, 4), width_ratios=(3, 2), layout="constrained")
+    for number, (arm, each) in enumerate(runs.items()):
+        for folder, seconds in each:
+            began, style = (folder / "summary.json").stat().st_mtime - seconds, {"color": f"C{number}"}
+            by_sft = ARMS[arm].startswith("sft")
+            if not by_sft:
+                scores.plot(*curve(folder, "train/reward", began, 4), alpha=0.6, **style)
+            if (imitated := folder if by_sft else folder / "warm_start").exists():
+                losses.plot(*curve(imitated, "train/loss", began, 16), alpha=0.6, **style)
+        scores.plot(
+            [seconds for _, seconds in each], [held_out(f).mean() for f, _ in each], "o", label=arm, **style
+        )
+    scores.set(title="Lines: sampled moves in RL. Dots: greedy moves on test maps.", ylabel="Bits")
+    losses.set(title="Loss in imitation", ylabel="Nats a token")
+    for axes in (scores, losses):
+        axes.set(xlabel="Seconds, solving included", xlim=0)
+    scores.legend()
+    figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
 def main(*, out: Path, seeds: tuple[int, ...] = (0, 1, 2)) -> None:
-    runs = {(arm, seed): run_arm(arm, seed, out) for seed in seeds for arm in ARMS}
-    alone = np.mean([held_out(runs["RL alone", seed][0]) for seed in seeds], axis=0)
-    figure, axes = plt.subplots(figsize=(7, 4), layout="constrained")
-    for number, arm in enumerate(ARMS):
-        folders, times = zip(*(runs[arm, seed] for seed in seeds), strict=True)
-        scores = np.array([held_out(folder) for folder in folders])
-        mismatched = np.mean([read_json(folder / "summary.json")["mismatched"] for folder in folders])
-        by_seed = ", ".join(f"{mean:+.2f}" for mean in scores.mean(1))
-        cells = arm, by_seed, estimate(scores.mean(0)), estimate(scores.mean(0) - alone), f"{mismatched:+.1f}"
-        print("| " + " | ".join(map(str, cells)) + f" | {np.mean(times):.0f} s |")
-        for folder, seconds in zip(folders, times, strict=True):
-            axes.plot(*curve(folder, seconds), color=f"C{number}", alpha=0.6)
-        axes.plot(times, scores.mean(1), "o", color=f"C{number}", label=arm)
-    axes.set(xlabel="Seconds, solving included", ylabel="Bits", xlim=0)
-    axes.set_title("Lines: sampled moves in training. Dots: greedy moves on test maps.", fontsize=10)
-    axes.legend()
-    figure.savefig(out / "hints.svg", metadata={"Date": None, "Creator": None})
+    runs: dict[str, list[tuple[Path, float]]] = {arm: [] for arm in ARMS}
+    for seed in seeds:
+        for arm in ARMS:
+            runs[arm].append(run_arm(arm, seed, out))
+    alone = np.mean([held_out(folder) for folder, _ in runs["RL alone"]], axis=0)
+    for arm, each in runs.items():
+        scores = np.array([held_out(folder) for folder, _ in each])
+        mismatched = np.mean([read_json(folder / "summary.json")["mismatched"] for folder, _ in each])
+        cells = [
+            arm,
+            ", ".join(f"{mean:+.2f}" for mean in scores.mean(1)),
+            estimate(scores.mean(0)),
+            estimate(scores.mean(0) - alone),
+            f"{mismatched:+.1f}",
+            ", ".join(f"{seconds:.0f}" for _, seconds in each),
+        ]
+        print("| " + " | ".join(map(str, cells)) + " |")
+    plt.rcParams["svg.fonttype"] = "none"
+    draw(runs, out / "hints.svg")
 
 
 if __name__ == "__main__":

@@ -8,9 +8,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from transformers import TrainerCallback, set_seed
+from transformers import set_seed
 
-from xentgym.console import log, progress_bar
+from xentgym.console import log
 from xentgym.envs.contract import Task
 from xentgym.eval.evaluation import evaluate, play_items
 from xentgym.eval.report import write_report
@@ -23,6 +23,7 @@ from xentgym.play.trajectory import Trajectory
 from xentgym.seeds import derive_seed
 from xentgym.train.base import AdapterTrainer, Material
 from xentgym.train.folder import FORMAT, check_usable, claim, last_checkpoint, mark_complete
+from xentgym.train.progress import StepProgress
 from xentgym.train.settings import RunSettings
 from xentgym.train.summary import summarise, summary_tables
 from xentgym.train.trl_config import trl_config
@@ -121,21 +122,12 @@ def _default_folder(config: dict[str, Any], tasks: list[Task]) -> Path:
     return Path("runs", f"{config['algorithm']}-{names}-seed{config['seed']}-{digest % 16**6:06x}")
 
 
-class _Keeper(TrainerCallback):
-    """Shows progress, keeps a sample of each rollout, and marks checkpoints as whole."""
+class _Keeper(StepProgress):
+    """Keeps a sample of each rollout, and marks checkpoints as whole."""
 
     def __init__(self, folder: Path, tasks: list[Task], started: float) -> None:
+        super().__init__("Training")
         self.folder, self.tasks, self.started = folder, tasks, started
-        self.bar = progress_bar()
-        self.job = self.bar.add_task("Training")
-        self.status = "Training"
-
-    def __enter__(self) -> "_Keeper":
-        self.bar.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.bar.stop()
 
     def on_rollout(self, step: int, trajectories: list[Trajectory]) -> None:
         self.status = f"Training, score {sum(t.score for t in trajectories) / len(trajectories):+.2f}"
@@ -144,13 +136,8 @@ class _Keeper(TrainerCallback):
             self.folder / "trajectories" / f"step-{step:06}.jsonl", map(Trajectory.to_row, sampled)
         )
 
-    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self.bar.update(self.job, description=self.status, completed=state.global_step, total=state.max_steps)
-        if self.bar.disable and state.global_step % math.ceil(state.max_steps / 10) == 0:
-            log(f"{self.status}, step {state.global_step} of {state.max_steps}")
-
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self.bar.update(self.job, completed=state.global_step, total=state.max_steps)
+        super().on_train_begin(args, state, control)
         self._forget()
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:

@@ -21,6 +21,8 @@ from xentgym.solvers.hint_file import StoredHint, write_hints
 from xentgym.solvers.hints import Hint, solvable, solve_items
 from xentgym.solvers.settings import SolverSettings
 from xentgym.train.lessons import Lesson, demonstrate_hints
+from xentgym.train.offline import Example
+from xentgym.train.progress import StepProgress
 from xentgym.train.settings import HintSettings, RunSettings, Settings
 from xentgym.train.sft import SFT
 from xentgym.train.trl_config import trl_config
@@ -49,20 +51,31 @@ def warm_start(
 ) -> int:
     """Trains the adapter, or loads it if the folder has it. Returns the number of hints imitated."""
     if not (folder / _DONE).exists():
-        log(f"Warm start: solving up to {settings.warm_start} maps, and imitating the moves")
+        log(f"Warm start: solving up to {settings.warm_start} maps")
         examples = [(shown,) for shown in demonstrate_hints(_lessons(tasks, settings, folder))]
-        shared = {field.name: getattr(settings, field.name) for field in fields(RunSettings)}
-        imitation = replace(HintSettings(**shared), max_steps=None, trl={})
-        config = trl_config(imitation, folder)
-        config.save_strategy, config.report_to = "no", []
-        config.activation_checkpointing = settings.trl.get("activation_checkpointing", False)
         if examples:
-            trainer = SFT(policy, adapted, examples, imitation, config)
-            trainer.train()
+            _imitate(policy, adapted, examples, settings, folder)
         adapted.save_pretrained(folder, save_embedding_layers=False)
         write_json(folder / _DONE, {"hints": len(examples)})
     set_peft_model_state_dict(adapted, load_peft_weights(str(folder), device="cpu"))
     return int(read_json(folder / _DONE)["hints"])
+
+
+def _imitate(
+    policy: LanguageModel, adapted: Any, examples: Sequence[Example], settings: Settings, folder: Path
+) -> None:
+    """As `train/sft.py` would by default. It is short, so a stopped run does it again."""
+    shared = {field.name: getattr(settings, field.name) for field in fields(RunSettings)}
+    imitation = replace(HintSettings(**shared), max_steps=None, trl={})
+    config = trl_config(imitation, folder)
+    config.save_strategy = "no"
+    config.activation_checkpointing = settings.trl.get("activation_checkpointing", False)
+    if "report_to" in settings.trl:
+        config.report_to = []  # other trackers would take both stages for one
+    trainer = SFT(policy, adapted, examples, imitation, config)
+    with StepProgress("Warm start: imitating") as progress:
+        trainer.add_callback(progress)
+        trainer.train()
 
 
 def _lessons(tasks: Sequence[Task], settings: Settings, folder: Path) -> list[Lesson]:
