@@ -5,13 +5,19 @@ from pathlib import Path
 
 from xentgym.files import read_json, write_json
 
+WARM_START = "warm_start"  # a folder in a run's
 _FILE = "trained_on.json"
 
 
-def trained_on(policy: str) -> set[str]:
-    """Content keys, for a run folder or one of its checkpoints. Other policies have none."""
+def run_folder(policy: str) -> Path:
+    """A checkpoint and a warm start belong to the folder that holds them."""
     folder = Path(policy).resolve()
-    path = (folder.parent if folder.name.startswith("checkpoint-") else folder) / _FILE
+    return folder.parent if folder.name.startswith("checkpoint-") or folder.name == WARM_START else folder
+
+
+def trained_on(policy: str) -> set[str]:
+    """Content keys. A policy that is not from a run has none."""
+    path = run_folder(policy) / _FILE
     return set(read_json(path)) if path.is_file() else set()
 
 

@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 
 from xentgym.envs.splits import split_of
 from xentgym.errors import XentgymError
+from xentgym.eval.seen import trained_on
 from xentgym.files import read_json, read_json_lines
 from xentgym.train.grpo import GRPO
 from xentgym.train.ppo import PPO
@@ -48,6 +49,7 @@ def test_rl_goes_on_from_guesses_on_training_maps(settings):
     better_than_a_pass = sum(row["scores"]["black"] > 0 for part in rows for row in part)
     assert 0 < better_than_a_pass < 40 and summary["episodes"] == better_than_a_pass + 32
     assert all(each.any() for each in load_file(folder / "warm_start/adapter_model.safetensors").values())
+    assert trained_on(str(folder / "warm_start")) == trained_on(str(folder)) != set()
     history = read_json(folder / "checkpoint-4" / "trainer_state.json")["log_history"]
     assert history[0]["kl"] < 1e-8 < history[-1]["kl"]  # to the warm policy
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from xentgym.envs.contract import Task
+from xentgym.eval.seen import run_folder
 from xentgym.lm.tokenizer import adapter_base
 from xentgym.solvers.hints import solvable
 from xentgym.train.folder import stored_config
@@ -43,5 +43,5 @@ def _warm_start_maps(settings: Settings, tasks: Sequence[Task]) -> int:
 
 
 def _has_imitated(policy: str) -> bool:
-    config = stored_config(Path(policy)) or stored_config(Path(policy).parent)  # it may be a checkpoint
+    config = stored_config(run_folder(policy))
     return bool(config.get("algorithm") in ("sft", "dpo") or config.get("warm_start"))

@@ -18,6 +18,7 @@ from trl import GRPOTrainer  # type: ignore[attr-defined]
 
 from xentgym.envs.contract import Task
 from xentgym.errors import XentgymError
+from xentgym.eval.seen import WARM_START
 from xentgym.lm.model import LanguageModel
 from xentgym.play.rollout import rollout
 from xentgym.play.trajectory import Trajectory
@@ -60,7 +61,7 @@ class EnvTrainer(AdapterTrainer, GRPOTrainer, Generic[SettingsT]):
     def prepare(cls, policy: LanguageModel, adapted: Any, material: Material, folder: Path) -> int:
         if not material.settings.warm_start:
             return 0
-        return warm_start(policy, adapted, material.tasks, material.settings, folder / "warm_start")
+        return warm_start(policy, adapted, material.tasks, material.settings, folder / WARM_START)
 
     def __init__(
         self, policy: LanguageModel, adapted: Any, tasks: list[Task], settings: SettingsT, config: Any
