@@ -20,7 +20,7 @@ from xentgym.eval.intervals import estimate
 from xentgym.files import read_json, read_json_lines, write_json
 
 # The sizes make each arm last as long as the default run on two CPU cores.
-HINTS_FOR_SFT = 1000
+HINTS_FOR_SFT = 1100
 ARMS = {
     "SFT then RL": "ppo",
     "RL alone": "ppo --warm-start 0",
