@@ -26,7 +26,6 @@ from xentgym.eval.subjects import Subject
 from xentgym.eval.themes import play_puzzles
 from xentgym.lm.tokenizer import adapter_base
 from xentgym.play.remote import RemotePolicy
-from xentgym.seeds import digest
 from xentgym.solvers.settings import SolverSettings
 
 _AT_ONCE = 256  # items, between two writes of the records
@@ -53,7 +52,7 @@ class Evaluator:
             self.at_once = _ROUNDS_OF_REQUESTS * settings.concurrency
 
     def _load(self, name: str) -> None:
-        from xentgym.lm.loading import load_frozen
+        from xentgym.lm.loading import load_frozen, version_of
         from xentgym.play.local import LocalPolicy
 
         given, model = self.settings, load_frozen(name, self.settings.device, self.settings.dtype)
@@ -61,9 +60,7 @@ class Evaluator:
         self.policy = LocalPolicy(model, given.temperature, given.seed, *masks, given.reply_tokens)
         base = model.tokenizer.base
         self.facts = {"base": base, "parameters": model.network.num_parameters(exclude_embeddings=True)}
-        weights = [file.stat() for file in sorted(Path(name).glob("*.safetensors"))]
-        stamp = digest(*(part for each in weights for part in (each.st_size, each.st_mtime_ns)))
-        self.identity = {"policy": name, "policy_revision": stamp if weights else model.tokenizer.revision}
+        self.identity = {"policy": name, "policy_revision": version_of(name)}
 
     def evaluate(self, subject: Subject, records: Records, number: int) -> Result:
         if isinstance(subject, Path):

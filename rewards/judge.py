@@ -16,6 +16,7 @@ from xentgym.rewards.amount import Answers, Term
 if TYPE_CHECKING:
     from xentgym.lm.gradients import Slopes
     from xentgym.lm.model import LanguageModel
+    from xentgym.lm.prefixes import PrefixStore
 
 DEFAULT_JUDGE = "openai-community/gpt2"
 
@@ -31,6 +32,7 @@ class Judge:
         self.endpoint = Endpoint.at(name, "XENTGYM_JUDGE_API_KEY") if is_endpoint(name) else None
         self.tokenizer = load_tokenizer(self.endpoint.model if self.endpoint else name)
         self._remembered: OrderedDict[Term, np.ndarray] = OrderedDict()
+        self._prefixes: PrefixStore | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return load_judge, (self.name, self.device, self.dtype)
@@ -64,9 +66,11 @@ class Judge:
             echoed = iter(self.endpoint.echo([context + text for context, text in pairs if text]))
             return [np.array(next(echoed)[-len(text) :] if text else []) for _, text in pairs]
 
+        from xentgym.lm.prefixes import PrefixStore
         from xentgym.lm.scoring import score
 
-        return score(self.model, pairs)
+        self._prefixes = self._prefixes or PrefixStore(self.model.cached_tokens // 4)
+        return score(self.model, pairs, self._prefixes)
 
     def slopes(self, terms: Iterable[Term]) -> "dict[Term, Slopes]":
         """For the terms that score any token. The same pass gives their answers, which are remembered."""
@@ -81,6 +85,8 @@ class Judge:
     def forget(self) -> None:
         """A term's last digits depend on its batch, so repeating a run exactly needs an equal memory."""
         self._remembered.clear()
+        if self._prefixes:
+            self._prefixes.clear()
 
     def scored_tokens(self, term: Term) -> list[str]:
         return [self.tokenizer.decode_inside([token]) for token in self.pair(term)[1]]

@@ -1,4 +1,5 @@
 import random
+import shutil
 from collections import Counter
 from dataclasses import replace
 
@@ -10,8 +11,9 @@ from transformers import AutoModelForCausalLM
 
 from xentgym.errors import ModelError, TooLongError
 from xentgym.lm.loading import load_frozen, load_trainable
-from xentgym.lm.model import Budget, Shortcuts
+from xentgym.lm.model import CPU_BUDGET, GPU_BUDGET, Budget, Shortcuts
 from xentgym.lm.packing import token_states
+from xentgym.lm.prefixes import PrefixStore
 from xentgym.lm.sampling import Request, sample, special_tokens
 from xentgym.lm.scoring import measure_policy, score
 from xentgym.rewards.amount import Term
@@ -63,9 +65,8 @@ def test_sampled_logprobs_are_those_of_plain_passes(models, architecture, longes
 
 
 def test_shortcuts_are_on_only_where_they_are_exact(models):
-    assert load_frozen(models("gpt2")).shortcuts == Shortcuts(True, True, True, True)
-    assert load_frozen(models("llama")).shortcuts == Shortcuts(True, True, True, True)
-    assert load_frozen(models("llama"), dtype="bfloat16").shortcuts == Shortcuts(True, True, True, True)
+    for name, dtype in (("gpt2", "float32"), ("llama", "float32"), ("llama", "bfloat16")):
+        assert all(vars(load_frozen(models(name), dtype=dtype).shortcuts).values())
     assert not load_frozen(models("gemma2")).shortcuts.linear_head
     assert not load_frozen(models("granite")).shortcuts.linear_head
     assert not any(load_frozen(models(name)).shortcuts.tree for name in ("lfm2", "mamba", "bloom"))
@@ -79,20 +80,81 @@ def test_budgets_and_shortcuts_change_no_sample(tiny, monkeypatch):
     ]
     expected = [drawn.ids for drawn in sample(model, requests)]
     assert [sample(model, [request])[0].ids for request in requests[:5]] == expected[:5]
-    monkeypatch.setattr(model, "budget", Budget(tokens=16, logits=1, cache_bytes=200_000))
+    monkeypatch.setattr(model, "budget", Budget(tokens=16, padding=0, logits=1, cache_bytes=200_000))
     for shortcuts in (model.shortcuts, Shortcuts(padded_cache=True), Shortcuts()):
         monkeypatch.setattr(model, "shortcuts", shortcuts)
         assert [drawn.ids for drawn in sample(model, requests)] == expected
 
 
 def test_a_shared_prefix_and_a_duplicate_are_run_once(tiny):
-    model, seen = load_frozen(tiny), []
-    prompt = tuple(range(2, 102))
-    with model.network.get_input_embeddings().register_forward_hook(
-        lambda _, i, o: seen.append(i[0].numel())
-    ):
-        score(model, [(prompt, (first, 9, 9)) for first in range(8)] * 3)
-    assert seen == [100 + 8 * 2]
+    model, pairs = load_frozen(tiny), [(tuple(range(2, 102)), (first, 9, 9)) for first in range(8)] * 3
+    assert tokens_run(model, lambda: score(model, pairs)) == 100 + 8 * 2
+
+
+def tokens_run(model, work):
+    seen, table = [], model.network.get_input_embeddings()
+    with table.register_forward_hook(lambda _, inputs, output: seen.append(inputs[0].numel())):
+        work()
+    return sum(seen)
+
+
+def test_texts_of_unlike_lengths_are_run_without_padding(tiny):
+    model, lengths = load_frozen(tiny), range(5, 200, 15)
+    assert tokens_run(model, lambda: score(model, [((n,), (9,) * n) for n in lengths])) == sum(lengths)
+
+
+def test_a_judge_runs_a_long_context_once_until_it_forgets(tiny):
+    judge, story = load_judge(tiny), tuple(range(2, 102))
+    judge.forget()
+    judge.logprobs([(story, (7, 8))])
+    assert tokens_run(judge.model, lambda: judge.logprobs([((*story, 5), (9, 9))])) == 3
+    judge.forget()
+    assert tokens_run(judge.model, lambda: judge.logprobs([((*story, 5), (9, 9))])) == 102
+
+
+@pytest.mark.parametrize("budget", [CPU_BUDGET, replace(CPU_BUDGET, tokens=64), GPU_BUDGET])
+@pytest.mark.parametrize("architecture", ["gpt2", "llama", "mistral", "phi", "opt", "lfm2"])
+def test_stored_contexts_change_no_score(models, architecture, budget, monkeypatch):
+    """The store is small, so that it fills and starts anew."""
+    network, model = untouched(models(architecture)), load_frozen(models(architecture))
+    monkeypatch.setattr(model, "budget", budget)
+    generator, store = random.Random(1), PrefixStore(300)
+
+    def tokens(least, most):
+        return tuple(generator.choices(range(2, VOCABULARY), k=generator.randint(least, most)))
+
+    for _ in range(3):
+        stems = [tokens(most, most) for most in (18, 20, 50, 200)]
+        for _ in range(3):
+            cuts = (stem[: generator.choice([17, 30, 200])] for stem in generator.choices(stems, k=7))
+            pairs = [(cut + tokens(0, 2), tokens(1, 4)) for cut in cuts] + [(stems[2][:3], stems[2][3:])]
+            for (context, text), logprobs in zip(pairs, score(model, pairs, store), strict=True):
+                expected = chosen(plain_logits(network, context, text), text)
+                assert logprobs == pytest.approx(expected.tolist(), abs=3e-4)
+
+
+def test_a_pass_that_is_stopped_leaves_nothing_half_stored(tiny):
+    model, store, pairs = load_frozen(tiny), PrefixStore(100), [(tuple(range(2, 42)), (7, 8))]
+    score(model, [(tuple(range(50, 90)), (7,))], store)
+
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    with model.network.transformer.h[0].register_forward_hook(stop), pytest.raises(KeyboardInterrupt):
+        score(model, pairs, store)
+    assert score(model, pairs, store)[0] == pytest.approx(score(model, pairs)[0], abs=1e-4)
+
+
+def test_a_model_that_was_saved_again_shares_no_weights_with_the_loaded_one(tiny, tmp_path):
+    folder, pairs = shutil.copytree(tiny, tmp_path / "model"), [((5, 6), (7, 8))]
+    score(load_frozen(str(folder)), pairs)
+    network = untouched(tiny)
+    with torch.no_grad():
+        network.transformer.h[0].mlp.c_fc.weight.neg_()
+    network.save_pretrained(tmp_path / "new")
+    (tmp_path / "new" / "model.safetensors").replace(folder / "model.safetensors")
+    (logprobs,) = score(load_trainable(str(folder), "cpu", "float32", 4)[0], pairs)
+    assert logprobs == pytest.approx(chosen(plain_logits(network, *pairs[0]), (7, 8)).tolist(), abs=2e-4)
 
 
 def test_sampling_follows_the_distribution_and_not_the_generation_config(tiny):

@@ -9,9 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from xentgym.lm.kernels import FrozenLinear
+from xentgym.lm.kernels import FrozenLinear, exp_below_
 from xentgym.lm.model import LanguageModel
-from xentgym.lm.packing import Pair, padded
+from xentgym.lm.packing import padded
+from xentgym.lm.trees import Pair
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def _logprobs_and_gradient(model: LanguageModel, states: Tensor, targets: Tensor
     for head in model.head_slices:
         logits = head(states)
         top = logits.amax(-1, keepdim=True)
-        weights = logits.sub_(top).exp_()
+        weights = exp_below_(logits, top)
         earlier, total = total, total.logaddexp(weights.sum(-1, keepdim=True).log_() + top)
         expected.mul_((earlier - total).exp_()).addcmul_(head.transposed(weights), (top - total).exp_())
     return model.chosen_logits(states, targets) - total[:, 0], model.head.weight[targets] - expected
@@ -96,8 +97,9 @@ class Embeddings:
 
     def __init__(self, model: LanguageModel) -> None:
         self._model = model
-        self._rows: Tensor = model.network.get_input_embeddings().weight[: model.vocabulary_size].float()
-        self._product = FrozenLinear(self._rows, None)
+        table = model.network.get_input_embeddings().weight
+        self._rows: Tensor = table[: model.vocabulary_size].float()
+        self._product = FrozenLinear(self._rows, None, model.origin(table))
         self._mean = self._rows.mean(0)
         self._lengths = torch.cat([(rows - self._mean).norm(dim=1) for rows in self._rows.split(4096)])
 

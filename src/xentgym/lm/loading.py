@@ -2,6 +2,7 @@
 
 import warnings
 from functools import cache
+from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
 
@@ -16,6 +17,7 @@ from xentgym.lm.kernels import speed_up
 from xentgym.lm.model import LanguageModel
 from xentgym.lm.probes import enable_exact_shortcuts
 from xentgym.lm.tokenizer import adapter_base, load_tokenizer, unloadable
+from xentgym.seeds import digest
 
 # Torch reads only tensors from a pickle, and refuses anything else in it.
 _UNLOADABLE = (OSError, ValueError, SafetensorError, UnpicklingError)
@@ -64,10 +66,21 @@ def _with_adapter(network: Any, name: str, trainable: bool) -> Any:
         raise unloadable(name, error) from error
 
 
+def version_of(name: str) -> str | None:
+    """Changes when the model's weights do. None if that can't be told."""
+    files = [file.stat() for file in sorted(Path(name).glob("*.safetensors"))]
+    stamp = digest(*(part for each in files for part in (each.st_size, each.st_mtime_ns)))
+    return stamp if files else load_tokenizer(name).revision
+
+
 def _prepare(network: Any, name: str) -> LanguageModel:
-    speed_up(network)
-    model = LanguageModel(network, load_tokenizer(name))
+    tokenizer = load_tokenizer(name)
+    version = None if adapter_base(name) else version_of(name)  # an adapter may change any weight under it
+    source = (tokenizer.base, version, network.dtype) if version else object()
+    model = LanguageModel(network.eval(), tokenizer, source)
+    speed_up(network.base_model, model.origin)
     enable_exact_shortcuts(model)
+    speed_up(model.head, model.origin)  # only now, as a judge would otherwise pack it for the probes alone
     return model
 
 
@@ -93,12 +106,14 @@ def load_trainable(name: str, device: str, dtype: str, lora_rank: int) -> tuple[
     """A copy of its own, and its PEFT wrapper: a new LoRA adapter, or the one that `name` holds."""
     from peft import LoraConfig, get_peft_model
 
-    model = _prepare(_load_network(name, find_device(device), dtype), name)
+    network = _load_network(name, find_device(device), dtype)
     if adapter_base(name):
-        return model, _with_adapter(model.network, name, trainable=True)
+        adapted = _with_adapter(network, name, trainable=True)
+        return _prepare(network, name), adapted
+    model = _prepare(network, name)
     lora = LoraConfig(
         r=lora_rank, lora_alpha=2 * lora_rank, target_modules="all-linear", task_type="CAUSAL_LM"
     )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "fan_in_fan_out")  # PEFT sets it for each layer, and says so
-        return model, get_peft_model(model.network, lora, revision=model.tokenizer.revision)
+        return model, get_peft_model(network, lora, revision=model.tokenizer.revision)

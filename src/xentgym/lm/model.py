@@ -1,6 +1,6 @@
 """A causal language model, cut in two before its output layer so that logits are made a few at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -21,7 +21,8 @@ class Shortcuts:
 
     linear_head: bool = False  # logits are a plain product, with no cap or scale after it
     tree: bool = False  # a 4-D mask keeps the branches of a shared prefix apart
-    tree_cache: bool = False  # and so it does while sampling
+    flat: bool = False  # trees may lie end to end in one row, and start from stored keys and values
+    tree_cache: bool = False  # a 4-D mask works while sampling too
     padded_cache: bool = False  # the model's own cache is exact under left padding
 
 
@@ -30,18 +31,21 @@ class Budget:
     """How much is held at once."""
 
     tokens: int  # in one forward pass
+    padding: int  # the tokens of it that cost as much as one more call of attention
     logits: int
-    cache_bytes: int  # of keys and values while sampling
+    cache_bytes: int  # of keys and values while sampling; a judge stores a quarter as many
 
 
 # A CPU is fastest when the pieces stay in its cache, a GPU when they are large.
-CPU_BUDGET = Budget(tokens=1024, logits=1 << 22, cache_bytes=1 << 30)
-GPU_BUDGET = Budget(tokens=16384, logits=1 << 27, cache_bytes=1 << 32)
+CPU_BUDGET = Budget(tokens=1024, padding=2, logits=1 << 22, cache_bytes=1 << 30)
+GPU_BUDGET = Budget(tokens=16384, padding=1024, logits=1 << 27, cache_bytes=1 << 32)
 
 
 class LanguageModel:
-    def __init__(self, network: Any, tokenizer: Tokenizer) -> None:
+    def __init__(self, network: Any, tokenizer: Tokenizer, source: Hashable) -> None:
+        """Models of one `source` have equal frozen weights."""
         self.network, self.tokenizer, self.name = network, tokenizer, tokenizer.name
+        self._origins = {id(weight): (source, name) for name, weight in network.named_parameters()}
         self.config = network.config.get_text_config()
         self.head = network.get_output_embeddings()
         self.vocabulary_size, self.width = self.head.weight.shape
@@ -61,9 +65,21 @@ class LanguageModel:
         stops = [tokenizer.inner.eos_token_id, *(declared if isinstance(declared, list) else [declared])]
         self.stop_ids = frozenset(i for i in stops if i is not None and i < self.vocabulary_size)
 
+    def origin(self, weight: Tensor) -> Hashable:
+        return self._origins[id(weight)]
+
     def _least_of(self, *settings: str) -> int:
         values = (getattr(self.config, setting, None) for setting in settings)
         return min((value for value in values if isinstance(value, int) and value > 0), default=UNLIMITED)
+
+    @property
+    def cached_tokens(self) -> int:
+        """How many tokens' keys and values fit the budget."""
+        heads = getattr(self.config, "num_attention_heads", 1)
+        width = self.width * (getattr(self.config, "num_key_value_heads", None) or heads) / heads
+        return int(
+            self.budget.cache_bytes / (2 * self.config.num_hidden_layers * width * self.dtype.itemsize)
+        )
 
     def check_fits(self, ids: Ids, reply_tokens: int = 0) -> None:
         if (tokens := len(ids) + reply_tokens) > self.context:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from xentgym.lm.decoders import best_decoder, count_lanes
 from xentgym.lm.model import LanguageModel
-from xentgym.lm.scoring import TokenMask, policy_logprobs
+from xentgym.lm.scoring import TokenMask, policy_logits
 from xentgym.lm.tokenizer import Ids
 
 _BLOCK = 256
@@ -64,10 +64,6 @@ def sample(
 
 def _batches(model: LanguageModel, requests: Sequence[Request]) -> Iterator[list[int]]:
     """Request numbers, with equal prompts side by side and the cache within its budget."""
-    config = model.config
-    heads = getattr(config, "num_attention_heads", 1)
-    cached_width = model.width * (getattr(config, "num_key_value_heads", None) or heads) / heads
-    token_bytes = 2 * config.num_hidden_layers * cached_width * model.dtype.itemsize
     order = sorted(
         range(len(requests)),
         key=lambda i: (requests[i].max_tokens, len(requests[i].prompt), requests[i].prompt),
@@ -76,7 +72,7 @@ def _batches(model: LanguageModel, requests: Sequence[Request]) -> Iterator[list
         numbers = list(run)
         prompts = [requests[i].prompt for i in numbers]
         lanes = count_lanes(model, prompts, steps) or 1
-        most_rows = max(1, model.budget.cache_bytes // (token_bytes * (len(prompts[-1]) + lanes * steps)))
+        most_rows = max(1, model.cached_tokens // (len(prompts[-1]) + lanes * steps))
         rows = len(numbers) // lanes
         size = lanes * math.ceil(rows / math.ceil(rows / most_rows))  # even, so no batch is a small remainder
         yield from (numbers[start : start + size] for start in range(0, len(numbers), size))
@@ -100,7 +96,7 @@ def _sample_batch(
         for chunk in model.chunks(len(live)):
             rows = live[chunk]
             blocked = [requests[row].mask(replies[row]) for row in rows]
-            probabilities = policy_logprobs(model, states[rows], blocked, temperature or 1).exp_()
+            probabilities = policy_logits(model, states[rows], blocked, temperature or 1).softmax(-1)
             if temperature:
                 uniforms = [[generators[row].random(), generators[row].random()] for row in rows]
                 chosen = _draw(probabilities, uniforms, min_p)

@@ -8,9 +8,12 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
+from xentgym.lm.kernels import exp_below_
 from xentgym.lm.model import LanguageModel
-from xentgym.lm.packing import Pair, Readout, read_states
+from xentgym.lm.packing import Readout, read_states
+from xentgym.lm.prefixes import PrefixStore
 from xentgym.lm.tokenizer import Ids
+from xentgym.lm.trees import Pair
 
 # From the tokens of a reply so far to the tokens that may not come next: booleans, (vocabulary,).
 TokenMask = Callable[[Ids], Tensor]
@@ -19,11 +22,11 @@ _BLOCKED_LOGIT = -1e9  # has probability 0, and unlike -inf leaves the entropy a
 
 
 @torch.inference_mode()
-def score(model: LanguageModel, pairs: Sequence[Pair]) -> list[np.ndarray]:
+def score(model: LanguageModel, pairs: Sequence[Pair], store: PrefixStore | None = None) -> list[np.ndarray]:
     """Each text's log-probabilities after its context, token by token."""
     distinct = list(dict.fromkeys(pair for pair in pairs if pair[1]))
     found: dict[Pair, np.ndarray] = {}
-    for readout in read_states(model, distinct):
+    for readout in read_states(model, distinct, store):
         batch = [distinct[number] for number in readout.pairs]
         logprobs = _logprobs(model, readout, model.tensor([token for _, text in batch for token in text]))
         model.check_finite(logprobs)
@@ -34,7 +37,7 @@ def score(model: LanguageModel, pairs: Sequence[Pair]) -> list[np.ndarray]:
 
 
 def _logprobs(model: LanguageModel, readout: Readout, targets: Tensor) -> Tensor:
-    states = readout.states[readout.index]
+    states = readout.states.index_select(0, readout.index)
     if not model.has_sliced_head:
         return torch.cat(
             [
@@ -49,10 +52,10 @@ def _logprobs(model: LanguageModel, readout: Readout, targets: Tensor) -> Tensor
 def _logsumexp_(logits: Tensor) -> Tensor:
     """Works in place, where `torch.logsumexp` copies."""
     top = logits.amax(-1, keepdim=True)
-    return logits.sub_(top).exp_().sum(-1).log_() + top[:, 0]
+    return exp_below_(logits, top).sum(-1).log_() + top[:, 0]
 
 
-def policy_logprobs(
+def policy_logits(
     model: LanguageModel, states: Tensor, blocked: Sequence[Tensor], temperature: float
 ) -> Tensor:
     """(n, vocabulary): the one distribution that both sampling and the loss use."""
@@ -60,7 +63,7 @@ def policy_logprobs(
     logits = model.logits(states)
     if temperature != 1:
         logits /= temperature
-    return logits.masked_fill_(mask, _BLOCKED_LOGIT).log_softmax(-1)
+    return logits.masked_fill_(mask, _BLOCKED_LOGIT)
 
 
 class Measures(NamedTuple):
@@ -82,7 +85,7 @@ def measure_policy(
     """`grades` is (n, vocabulary). Logits are made again on the way back, and so are never all held."""
 
     def measure(chunk_states: Tensor, chunk: slice) -> Tensor:
-        logprobs = policy_logprobs(model, chunk_states, blocked[chunk], temperature)
+        logprobs = policy_logits(model, chunk_states, blocked[chunk], temperature).log_softmax(-1)
         probabilities = logprobs.exp()
         entropies = -torch.linalg.vecdot(probabilities, logprobs)
         expected = 0 * entropies if grades is None else torch.linalg.vecdot(probabilities, grades[chunk])
