@@ -182,14 +182,16 @@ def test_gradients_are_those_of_plain_passes(models, architecture):
     plain.load_state_dict(adapted.state_dict())
     pairs, blocked = ragged_pairs(), special_tokens(model)
     targets = torch.tensor([token for _, text in pairs for token in text])
-    sum(
-        part.sum()
-        for part in measure_policy(model, token_states(model, pairs), targets, [blocked] * len(targets), 0.8)
-    ).backward()
+    generator = torch.Generator().manual_seed(0)
+    grades, weights = (torch.randn(len(targets), size, generator=generator) for size in (len(blocked), 3))
+    states = token_states(model, pairs)
+    found = torch.stack(measure_policy(model, states, targets, [blocked] * len(targets), 0.8, grades), 1)
     logits = torch.cat([plain_logits(plain, *pair) for pair in pairs]).masked_fill(blocked, -1e9) / 0.8
-    (
-        chosen(logits, targets).sum() + torch.distributions.Categorical(logits=logits).entropy().sum()
-    ).backward()
+    policy = torch.distributions.Categorical(logits=logits)
+    expected = torch.stack([chosen(logits, targets), policy.entropy(), (policy.probs * grades).sum(1)], 1)
+    torch.testing.assert_close(found, expected, atol=2e-3, rtol=2e-3)
+    for measures in (found, expected):
+        (measures * weights).sum().backward()
     for ours, theirs in zip(adapted.parameters(), plain.parameters(), strict=True):
         if ours.requires_grad:
             torch.testing.assert_close(ours.grad, theirs.grad, atol=2e-3, rtol=2e-3)

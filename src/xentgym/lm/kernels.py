@@ -21,9 +21,6 @@ if hasattr(os, "register_at_fork"):
     # OpenMP's threads don't survive a fork, and an async vector's worker would wait for them forever.
     os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
-# Once it has freed a block this large, glibc keeps freed activations for reuse, and does not fault them in anew.
-torch.empty(31 << 20, dtype=torch.uint8, device="cpu")
-
 
 def large_empty(like: Tensor, shape: tuple[int, ...]) -> Tensor:
     """NumPy asks the system for huge pages and torch does not, which spares most of the page faults."""

@@ -1,14 +1,14 @@
 """Log-probabilities of given tokens, in nats."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from xentgym.lm.kernels import exp_below_
+from xentgym.lm.kernels import exp_below_, large_empty
 from xentgym.lm.model import LanguageModel
 from xentgym.lm.packing import Readout, read_states
 from xentgym.lm.prefixes import PrefixStore
@@ -74,6 +74,34 @@ class Measures(NamedTuple):
     grades: Tensor  # the expected one, or 0 if none are given
 
 
+def _row_products(left: Tensor, right: Tensor) -> Tensor:
+    return torch.einsum("nv,nv->n", left, right)
+
+
+class _Measuring(torch.autograd.Function):
+    """The three measures of some logits, which it overwrites. Autograd would make a dozen arrays as large."""
+
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, targets: Tensor, grades: Tensor | None) -> Tensor:
+        probabilities = torch.softmax(logits, -1, out=large_empty(logits, logits.shape))
+        top, likeliest = logits.amax(-1, keepdim=True), probabilities.amax(-1, keepdim=True)
+        logprobs = logits.detach().sub_(top).add_(likeliest.log_())
+        entropies = -_row_products(probabilities, logprobs)
+        expected = torch.zeros_like(entropies) if grades is None else _row_products(probabilities, grades)
+        measures = torch.stack([logprobs.gather(1, targets)[:, 0], entropies, expected])
+        ctx.save_for_backward(logprobs, probabilities, targets, grades, measures)
+        return measures
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        logprobs, probabilities, targets, grades, measures = ctx.saved_tensors
+        (of_target, of_entropy, of_grade), (_, entropies, expected) = gradient[..., None], measures[..., None]
+        slopes = logprobs.mul_(-of_entropy).sub_(of_target + of_entropy * entropies + of_grade * expected)
+        if grades is not None:
+            slopes.addcmul_(grades, of_grade)
+        return slopes.mul_(probabilities).scatter_add_(1, targets, of_target), None, None
+
+
 def measure_policy(
     model: LanguageModel,
     states: Tensor,
@@ -85,11 +113,9 @@ def measure_policy(
     """`grades` is (n, vocabulary). Logits are made again on the way back, and so are never all held."""
 
     def measure(chunk_states: Tensor, chunk: slice) -> Tensor:
-        logprobs = policy_logits(model, chunk_states, blocked[chunk], temperature).log_softmax(-1)
-        probabilities = logprobs.exp()
-        entropies = -torch.linalg.vecdot(probabilities, logprobs)
-        expected = 0 * entropies if grades is None else torch.linalg.vecdot(probabilities, grades[chunk])
-        return torch.stack([logprobs.gather(1, targets[chunk, None])[:, 0], entropies, expected])
+        logits = policy_logits(model, chunk_states, blocked[chunk], temperature)
+        apply: Callable[..., Tensor] = _Measuring.apply
+        return apply(logits, targets[chunk, None], None if grades is None else grades[chunk])
 
     parts = [checkpoint(measure, states[c], c, use_reentrant=False) for c in model.chunks(len(states))]
     return Measures(*torch.cat(parts, dim=1))
