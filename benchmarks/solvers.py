@@ -43,7 +43,7 @@ def run(task: Any, maps: int, out: Path, **options: Any) -> Run:
     name = "-".join(map(str, [task.name, *options.values()]))
     path, times = out / f"{name}.jsonl", out / f"{name}.seconds"
     had = len(list(read_json_lines(path))) if path.exists() else 0
-    task.judge.answer([])  # loads the model
+    _ = task.judge.model  # loaded before the clock starts
     task.judge.forget()
     started = time.monotonic()
     rows = write_hints(path, task, SolverSettings(**options), 0, maps)

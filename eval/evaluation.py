@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from xentgym.console import even_share, share_out
+from xentgym.batches import even_share, share_out
 from xentgym.envs.contract import Task
 from xentgym.eval.intervals import estimate
 from xentgym.play.policy import Policy, passing, scripted
@@ -24,6 +24,10 @@ def play_batch(task: Task, policy: Policy, items: Sequence[int]) -> list[Traject
         [(task, task.start(item, item=item)) for item in items],
         lambda asks: policy([replace(ask, episode=items[ask.episode]) for ask in asks]),
     )
+
+
+def rows_of(items: Sequence[int], played: Sequence[Trajectory]) -> list[Row]:
+    return [{**each.to_row(), "item": item} for item, each in zip(items, played, strict=True)]
 
 
 def score_items(task: Task, policy: Policy, limit: int | None, at_once: int, description: str) -> list[float]:

@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from xentgym.console import even_share, log, share_out, unfinished
+from xentgym.batches import even_share, share_out, unfinished
+from xentgym.console import log
 from xentgym.endpoint import Endpoint, is_endpoint
 from xentgym.envs.contract import Task
 from xentgym.envs.exercise import ExerciseTask
@@ -14,7 +15,7 @@ from xentgym.envs.foreign import ForeignTask
 from xentgym.envs.questions.task import QuestionTask
 from xentgym.envs.themes.task import ThemesTask
 from xentgym.errors import XentgymError
-from xentgym.eval.evaluation import Row, first_items, play_batch, with_controls
+from xentgym.eval.evaluation import Row, first_items, play_batch, rows_of, with_controls
 from xentgym.eval.programmatic import canary_in, run_program
 from xentgym.eval.protocol import answer_items
 from xentgym.eval.records import Records
@@ -171,5 +172,4 @@ class Evaluator:
             told = not self.is_local and task.mode != "score"  # which says how to reply by itself
             policy = replace(self.policy, instructs=True) if told else self.policy
             return play_puzzles(task, policy, batch, self._method(task) != "generation")
-        played = play_batch(task, self.policy, batch)
-        return [{**each.to_row(), "item": item} for item, each in zip(batch, played, strict=True)]
+        return rows_of(batch, play_batch(task, self.policy, batch))

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from xentgym.console import even_share, share_out
+from xentgym.batches import even_share, share_out
 from xentgym.envs.contract import Task
 from xentgym.envs.questions.task import QuestionTask
 from xentgym.envs.themes.task import ThemesTask
-from xentgym.eval.evaluation import Row, first_items, play_batch
+from xentgym.eval.evaluation import Row, first_items, play_batch, rows_of
 from xentgym.eval.themes import marks_by_likelihood
 from xentgym.play.local import LocalPolicy
 from xentgym.rewards.metrics import likeliest
@@ -17,8 +17,8 @@ LIKELIEST = "likeliest_score"
 def play_held_out(task: Task, policy: LocalPolicy, limit: int, at_once: int) -> list[Row]:
     def rows(batch: Sequence[int]) -> list[Row]:
         task.forget()
-        played = zip(batch, play_batch(task, policy, batch), _beside(task, policy, batch), strict=True)
-        return [{**each.to_row(), "item": item, **more} for item, each, more in played]
+        played = rows_of(batch, play_batch(task, policy, batch))
+        return [row | more for row, more in zip(played, _beside(task, policy, batch), strict=True)]
 
     items = first_items(task, limit)
     parts = share_out(rows, items, even_share(items, at_once), f"{task.name}: evaluating")

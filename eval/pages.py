@@ -18,7 +18,7 @@ from xentgym.console import printable
 from xentgym.eval.charts import Chart, chart_svg
 from xentgym.eval.report import Cell, Table
 from xentgym.eval.scenes import Scene
-from xentgym.files import read_json, write_text
+from xentgym.files import read_json, with_nulls, write_text
 
 STYLE = files(__package__).joinpath("report.css")
 
@@ -79,8 +79,7 @@ def _write_tables(folder: Path, tables: Sequence[Table], canary: str | None) -> 
         # Without a byte-order mark, Excel misreads UTF-8.
         write_text(folder / "tables" / f"{name}.csv", "\ufeff" + text.getvalue())
         stored.append({"name": name, "title": table.title, "header": header, "rows": rows})
-    finite = json.loads(json.dumps({"canary": canary, "tables": stored}), parse_constant=lambda _: None)
-    write_text(folder / "tables.json", json.dumps(finite) + "\n")
+    write_text(folder / "tables.json", json.dumps(with_nulls({"canary": canary, "tables": stored})) + "\n")
 
 
 def write_report(

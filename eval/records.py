@@ -1,21 +1,14 @@
 """An evaluation's folder. Each item's record is written as it is made, and is not made again."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from xentgym.errors import XentgymError
 from xentgym.eval.evaluation import Row
-from xentgym.files import (
-    LOCK,
-    append_json_lines,
-    check_resumable,
-    locked,
-    resume_json_lines,
-    stored_settings,
-    write_json,
-)
+from xentgym.files import append_json_lines, resume_json_lines
+from xentgym.folders import Folder
 
 ITEMS, QUERIES = "trajectories.jsonl", "queries.jsonl"
 
@@ -23,9 +16,9 @@ ITEMS, QUERIES = "trajectories.jsonl", "queries.jsonl"
 class Records:
     """Rows by `task`, an environment's place in the command, and `item`. With no folder, none is stored."""
 
-    def __init__(self, folder: Path | None, config: dict[str, Any]) -> None:
-        self.folder, self.config = folder, config
-        files = [folder / ITEMS, folder / QUERIES] if folder else []
+    def __init__(self, folder: Folder | None) -> None:
+        self.folder = folder
+        files = [folder.path / ITEMS, folder.path / QUERIES] if folder else []
         self._rows = {
             (row["task"], row["item"]): row for file in files for row in resume_json_lines(file, _check)
         }
@@ -37,13 +30,8 @@ class Records:
         rows = [{**row, "task": task} for row in rows]
         self._rows.update(((task, row["item"]), row) for row in rows)
         if self.folder:
-            self.claim()
-            append_json_lines(self.folder / file, rows)
-
-    def claim(self) -> None:
-        """Not before there is a record, so that a command that failed at once can be corrected."""
-        if self.folder and not (self.folder / "config.json").exists():
-            write_json(self.folder / "config.json", self.config)
+            self.folder.claim()
+            append_json_lines(self.folder.path / file, rows)
 
 
 def _check(place: str, row: Any) -> None:
@@ -54,13 +42,7 @@ def _check(place: str, row: Any) -> None:
 
 
 @contextmanager
-def open_records(folder: Path | None, config: dict[str, Any]) -> Iterator[Records]:
-    if folder is None:
-        yield Records(None, config)
-        return
-    check_resumable(folder, stored_settings(folder, "evaluated"), config)
-    with locked(folder / LOCK, folder):
-        check_resumable(
-            folder, stored_settings(folder, "evaluated"), config
-        )  # another command may have taken it meanwhile
-        yield Records(folder, config)
+def open_records(path: Path | None, config: dict[str, Any]) -> Iterator[Records]:
+    folder = Folder(path, "evaluated", config) if path else None
+    with folder.held() if folder else nullcontext():
+        yield Records(folder)

@@ -1,6 +1,5 @@
 """A whole evaluation, from the command's arguments to its results and its folder."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -19,7 +18,7 @@ from xentgym.eval.results import result_tables, suite_result
 from xentgym.eval.scenes import Scene
 from xentgym.eval.settings import EvalSettings
 from xentgym.eval.subjects import describe, gather
-from xentgym.files import check_unused, write_json
+from xentgym.files import check_unused, with_nulls, write_json
 from xentgym.play.trajectory import FORMAT
 from xentgym.solvers.settings import SolverSettings
 
@@ -44,17 +43,17 @@ def run_evaluation(
     with open_records(settings.output_dir, config) as records:
         results = [evaluator.evaluate(subject, records, number) for number, subject in enumerate(subjects)]
         suites = [suite_result(s.name, [results[place] for place in s.places], s.missing) for s in listed]
-        printed = _finite(
+        printed = with_nulls(
             {"results": [each.fields for each in results], **({"suites": suites} if suites else {})}
         )
-        if folder := settings.output_dir:
-            records.claim()
+        if folder := records.folder:
+            folder.claim()
             name = evaluator.identity["policy"]
             scenes = [
                 each for pair in zip(subjects, results, strict=True) for each in evaluator.scenes(*pair)
             ]
             stored = {"policy": name, **evaluator.facts, **printed}
-            _write(folder, name, stored, result_tables(results, suites, True), scenes)
+            _write(folder.path, name, stored, result_tables(results, suites, True), scenes)
     return printed, result_tables(results, suites, False)
 
 
@@ -67,8 +66,8 @@ def run_on_replies(
     results, tables = score_replies(task, replies, settings.limit)
     if folder := settings.output_dir:
         check_unused(folder)
-        _write(folder, task.name, _finite(results), tables)
-    return _finite(results), tables
+        _write(folder, task.name, with_nulls(results), tables)
+    return with_nulls(results), tables
 
 
 def _write(
@@ -76,8 +75,3 @@ def _write(
 ) -> None:
     write_json(folder / "results.json", results)
     write_report(folder, title, tables, scenes=scenes, canary=canary_of(results["results"]))
-
-
-def _finite(results: Any) -> Any:
-    """JSON has no infinity, which an impossible answer's log-probability is."""
-    return json.loads(json.dumps(results), parse_constant=lambda _: None)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from xentgym.envs.themes.episode import ThemeEpisode
 from xentgym.envs.themes.puzzle import CANDIDATES, EVEN, Marks, Puzzle, write_marks
 from xentgym.envs.themes.task import ThemesTask
-from xentgym.eval.evaluation import Row
+from xentgym.eval.evaluation import Row, rows_of
 from xentgym.eval.intervals import Figure, estimate_of, resample
 from xentgym.play.policy import Ask, Policy, Reply
 from xentgym.play.rollout import rollout
@@ -41,10 +41,7 @@ def play_puzzles(task: ThemesTask, policy: Any, items: Sequence[int], by_likelih
 
     played = rollout([(task, episode) for episode in episodes], reply)
     found: Sequence[Marks | None] = [*weighed] or [episode.marks for episode in episodes]
-    return [
-        {**t.to_row(), "item": item, "marks": marks}
-        for t, item, marks in zip(played, items, found, strict=True)
-    ]
+    return [row | {"marks": marks} for row, marks in zip(rows_of(items, played), found, strict=True)]
 
 
 def theme_figures(pairs: Sequence[tuple[Puzzle, Marks | None]]) -> dict[str, Figure]:

@@ -63,8 +63,8 @@ class Judge:
     def logprobs(self, pairs: Sequence[tuple[Ids, Ids]]) -> list[np.ndarray]:
         """Of each text's tokens after its context, in nats."""
         if self.endpoint:
-            echoed = iter(self.endpoint.echo([context + text for context, text in pairs if text]))
-            return [np.array(next(echoed)[-len(text) :] if text else []) for _, text in pairs]
+            echoed = iter(self.endpoint.echo([pair for pair in pairs if pair[1]]))
+            return [np.array(next(echoed) if text else []) for _, text in pairs]
 
         from xentgym.lm.prefixes import PrefixStore
         from xentgym.lm.scoring import score

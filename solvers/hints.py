@@ -4,7 +4,7 @@ import random
 from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
-from xentgym.console import share_out, unfinished
+from xentgym.batches import share_out, unfinished
 from xentgym.envs.contract import Task
 from xentgym.envs.questions.task import QuestionTask
 from xentgym.envs.seats import Seated

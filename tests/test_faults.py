@@ -119,12 +119,13 @@ def test_a_batch_that_was_half_written_is_finished_as_if_whole(kind, name, job, 
     assert (tmp_path / "cut" / name).read_text() == text
 
 
-def test_an_evaluation_goes_on_once_its_judge_is_back(tiny, tmp_path, evaluated, refusal):
+def test_an_evaluation_goes_on_once_its_judge_is_back(tiny, tmp_path, evaluated, refusal, monkeypatch):
+    monkeypatch.setenv("XENTGYM_JUDGE_API_KEY", "a-key")
     judge, left = load_judge(tiny), [1]
 
     def respond(path, headers, body):
         left[0] -= 1
-        if left[0] < 0:
+        if left[0] < 0 or headers["Authorization"] != "Bearer a-key":
             return 503, {}
         found = judge.logprobs([((prompt[0],), tuple(prompt[1:])) for prompt in body["prompt"]])
         choices = [

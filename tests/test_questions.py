@@ -3,6 +3,7 @@
 import copy
 import json
 import pickle
+import re
 import warnings
 from collections import Counter
 
@@ -81,6 +82,15 @@ def test_training_shuffles_choices_and_takes_shots_from_its_own_split(task_file)
         for item in range(len(task)):
             *shots, own = (block.partition("\n")[0] for block in prompt(task, item, item).split("\nQ: ")[1:])
             assert set(shots) <= taught - {own} and len(shots) == 2 and (own in taught) == (task is train)
+
+
+def test_no_shot_is_another_form_of_the_question(task_file):
+    examples = [{"input": f"Say {n}", "target": f"{n}{form}"} for n in range(8) for form in "abc"]
+    task = make_task(str(task_file(examples)), "train", shots=3)
+    assert len(task) == 3 * len(task.content_keys())
+    for item, entry in enumerate(task.entries):
+        shown = Counter(re.findall(r"Say \d", "".join(prompt(task, item, seed) for seed in range(30))))
+        assert shown[entry.question.input] == 30 and len(shown) == len(task.content_keys())
 
 
 def test_hard_options_get_new_letters_in_training(tmp_path):

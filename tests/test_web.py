@@ -12,6 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 from servers import app_serving, serving
 
 from xentgym.cli import main
+from xentgym.endpoint import UNSCORED
 from xentgym.envs.settings import EnvSettings
 from xentgym.errors import XentgymError
 from xentgym.eval.charts import Chart, Line, heat_svg
@@ -227,6 +228,20 @@ def test_a_served_judge_matches_the_local_one_and_trains_a_policy(address, tiny,
     plays = min(tmp_path.glob("trajectories/*"))
     assert "judged by an endpoint" in refusal("score", "Condense", "--plays", plays)
     assert "judge's weights" in refusal("solve", "Title", "--judge", served, "--out", tmp_path / "h.jsonl")
+
+
+def test_a_served_judge_skips_the_tokens_that_a_header_names(address, tiny):
+    def echoed(**headers):
+        body = {"model": tiny, "prompt": [[5, 6, 7, 8], [5, 9]], "echo": True}
+        status, text = send(address, "/v1/completions", body, **headers)
+        return (
+            [c["logprobs"]["token_logprobs"] for c in json.loads(text)["choices"]] if status == 200 else text
+        )
+
+    whole, part = echoed(), echoed(**{UNSCORED: "3,1"})
+    assert [values.count(None) for values in whole + part] == [1, 1, 3, 1]
+    assert [part[0][3], part[1][1]] == pytest.approx([whole[0][3], whole[1][1]], abs=1e-4)
+    assert all(UNSCORED in echoed(**{UNSCORED: bad}) for bad in ("3", "0,1", "-1,1", "a,b"))
 
 
 def test_a_server_that_gives_no_log_probabilities_is_an_error_and_no_score(tiny):

@@ -1,1 +1,1 @@
-"""Trainers. `ppo.py` and `grpo.py` also run as scripts."""
+"""Trainers. `ppo.py`, `grpo.py`, `sft.py` and `dpo.py` also run as scripts."""

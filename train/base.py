@@ -29,6 +29,15 @@ class Material:
     identity: dict[str, Any] = field(default_factory=dict)  # more that a resumed run must find unchanged
 
 
+def save_adapter(adapted: Any, folder: Path) -> None:
+    """The trained adapter alone: no reference adapter, no tokenizer and no pickled arguments."""
+    adapted.save_pretrained(folder, selected_adapters=["default"], save_embedding_layers=False)
+
+
+def load_adapter(adapted: Any, folder: Path) -> None:
+    set_peft_model_state_dict(adapted, load_peft_weights(str(folder), device="cpu"))
+
+
 class AdapterTrainer:
     """Goes before a TRL trainer among a class's bases. It is built from a policy, its PEFT wrapper, the
     material's source, the settings and TRL's configuration."""
@@ -79,11 +88,10 @@ class AdapterTrainer:
         self.save_weights(Path(output_dir or self.args.output_dir))
 
     def save_weights(self, folder: Path) -> None:
-        """The trained adapter alone: no reference adapter, no tokenizer and no pickled arguments."""
-        self.model.save_pretrained(folder, selected_adapters=["default"], save_embedding_layers=False)
+        save_adapter(self.model, folder)
 
     def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
-        set_peft_model_state_dict(self.model, load_peft_weights(resume_from_checkpoint, device="cpu"))
+        load_adapter(self.model, Path(resume_from_checkpoint))
 
     def _send_telemetry(self) -> None:
         """TRL would tell the Hub about every run."""

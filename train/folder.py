@@ -1,11 +1,10 @@
-"""A run folder: who may write to it, and where an interrupted run goes on from."""
+"""A run folder: its stored settings, and where an interrupted run goes on from."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from xentgym.files import LOCK, check_resumable, locked, read_json, stored_settings, write_json
+from xentgym.files import read_json, write_json
+from xentgym.folders import Folder, stored_settings
 
 FORMAT = 1
 
@@ -20,17 +19,9 @@ def stored_config(folder: Path | None) -> dict[str, Any]:
     return _WITHOUT_HINTS | stored if stored.get("algorithm") in ("ppo", "grpo") else stored
 
 
-def check_usable(folder: Path, config: dict[str, Any]) -> None:
-    check_resumable(folder, stored_config(folder), config)
-
-
-@contextmanager
-def claim(folder: Path, config: dict[str, Any]) -> Iterator[None]:
-    with locked(folder / LOCK, folder):
-        check_usable(folder, config)
-        if not (folder / "config.json").exists():
-            write_json(folder / "config.json", config)
-        yield
+class RunFolder(Folder):
+    def stored(self) -> dict[str, Any]:
+        return stored_config(self.path)
 
 
 def mark_complete(checkpoint: Path, seconds: float) -> None:

@@ -27,7 +27,7 @@ from xentgym.play.rollout import rollout
 from xentgym.play.trajectory import Trajectory
 from xentgym.seeds import derive_seed, digest
 from xentgym.train.base import AdapterTrainer, Material
-from xentgym.train.folder import FORMAT, check_usable, claim, last_checkpoint, mark_complete
+from xentgym.train.folder import FORMAT, RunFolder, last_checkpoint, mark_complete
 from xentgym.train.progress import StepProgress
 from xentgym.train.settings import RunSettings
 from xentgym.train.summary import summarise, summary_tables
@@ -43,7 +43,8 @@ def train(trainer_type: type[AdapterTrainer], settings: RunSettings) -> dict[str
     settings, tasks, held_out = material.settings, material.tasks, material.held_out
     config = _config(trainer_type.algorithm, material)
     folder = settings.output_dir or _default_folder(config, tasks)
-    check_usable(folder, config)
+    output = RunFolder(folder, "algorithm", config)
+    output.check()
     if (folder / "summary.json").exists():
         log(f"{folder} is already finished")
         return dict(read_json(folder / "summary.json"))
@@ -56,7 +57,8 @@ def train(trainer_type: type[AdapterTrainer], settings: RunSettings) -> dict[str
     # Better to fail now than an hour in, when the longest story comes up.
     rollout(material.longest + [(task, task.longest()) for task in held_out], greedy)
 
-    with claim(folder, config):
+    with output.held():
+        output.claim()
         checkpoint, earlier_seconds = last_checkpoint(folder)
         started -= earlier_seconds
         log(f"Resuming from {checkpoint}" if checkpoint else f"Training in {folder}")

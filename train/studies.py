@@ -17,7 +17,7 @@ from xentgym.eval.seen import trained_on
 from xentgym.eval.transfer.matrix import write_results
 from xentgym.eval.transfer.settings import StudySettings
 from xentgym.eval.transfer.study import Source, Study
-from xentgym.files import LOCK, check_resumable, locked, stored_settings, write_json
+from xentgym.folders import Folder
 from xentgym.lm.loading import load_frozen, load_unshared
 from xentgym.lm.tokenizer import load_tokenizer
 from xentgym.play.masks import masks_of
@@ -114,15 +114,15 @@ def run_study(
         target.start(0, item=0)
         if target.judge:
             load_tokenizer(second)
-    check_resumable(folder, stored_settings(folder, "study"), config)
+    output = Folder(folder, "study", config)
+    output.check()
     study = Study(folder, [*trained, replace(trained[0], shuffled=True)], held_out, seeds, shared)
     study.check_targets()
-    with locked(folder / LOCK, folder, wait=True):
-        check_resumable(folder, stored_settings(folder, "study"), config)
-        write_json(folder / "config.json", config)
+    with output.held(wait=True):
+        output.claim()
 
     study.run(_Trainers(study, settings), shard)
-    with locked(folder / LOCK, folder, wait=True):
+    with output.held(wait=True):
         results, tables = write_results(study, f"Transfer: {shared.trainer.upper()}, {settings.policy}")
     rest = "" if results["complete"] else ", but other jobs are not done; run the command again once they are"
     log(f"The study is in {folder}{rest}")

@@ -10,8 +10,6 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from peft import load_peft_weights, set_peft_model_state_dict
-
 from xentgym import ranks
 from xentgym.console import log
 from xentgym.envs.contract import Task
@@ -21,6 +19,7 @@ from xentgym.lm.model import LanguageModel
 from xentgym.solvers.hint_file import StoredHint, write_hints
 from xentgym.solvers.hints import solve_items
 from xentgym.solvers.settings import SolverSettings
+from xentgym.train.base import load_adapter, save_adapter
 from xentgym.train.lessons import Lesson, demonstrate_hints
 from xentgym.train.offline import Example
 from xentgym.train.progress import StepProgress
@@ -58,15 +57,10 @@ def warm_start(
         examples = [(shown,) for shown in demonstrate_hints(_lessons(tasks, settings, folder))]
         if examples:
             _imitate(policy, adapted, examples, settings, folder)
-        _save(adapted, folder)
+        ranks.on_first(save_adapter)(adapted, folder)
         write_json(folder / _DONE, {"hints": len(examples)})
-    set_peft_model_state_dict(adapted, load_peft_weights(str(folder), device="cpu"))
+    load_adapter(adapted, folder)
     return int(read_json(folder / _DONE)["hints"])
-
-
-@ranks.on_first
-def _save(adapted: Any, folder: Path) -> None:
-    adapted.save_pretrained(folder, save_embedding_layers=False)
 
 
 def _imitate(

@@ -165,22 +165,31 @@ class QuestionTask(Task):
             pools[entry.quiz].append(entry.question)
         return pools
 
+    @cached_property
+    def _places(self) -> dict[tuple[Quiz, str], list[int]]:
+        """In the teaching pools, by content key."""
+        places: dict[tuple[Quiz, str], list[int]] = {}
+        for quiz, pool in self._teaching.items():
+            for place, question in enumerate(pool):
+                places.setdefault((quiz, question.key), []).append(place)
+        return places
+
     def _shots(self, entry: Entry, generator: random.Random) -> list[Shot]:
         """Upstream's in `all`. Elsewhere they are from the training split, and never ask the same."""
         if not self.shots:
             return []
         if self.split == "all" and len(entry.quiz.questions) > self.shots:
             return self._upstream_shots[entry.quiz][entry.number]
-        pool = self._teaching[entry.quiz]
-        if split_of(entry.question.key) == "train":
-            pool = [other for other in pool if other.key != entry.question.key]
-        if len(pool) < self.shots:
+        pool, alike = self._teaching[entry.quiz], self._places.get((entry.quiz, entry.question.key), [])
+        if len(pool) - len(alike) < self.shots:
             raise XentgymError(
                 f"{entry.quiz.name} has too few other examples for {self.shots} shots; ask for fewer"
             )
-        return [
-            (other, generator.randrange(len(other.targets))) for other in generator.sample(pool, self.shots)
-        ]
+        # Places in the pool without those alike, since copying a large pool would dwarf the episode.
+        places = generator.sample(range(len(pool) - len(alike)), self.shots)
+        for skipped in alike:
+            places = [place + (place >= skipped) for place in places]
+        return [(pool[place], generator.randrange(len(pool[place].targets))) for place in places]
 
     def longest(self) -> QuestionEpisode:
         """Its shots are the longest too."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from xentgym.console import in_batches
+from xentgym.batches import in_batches
 from xentgym.envs.splits import content_key
 from xentgym.envs.themes.episode import bullets, numbered
 from xentgym.envs.themes.generator import load_themes

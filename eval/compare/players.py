@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from xentgym.errors import XentgymError
 from xentgym.eval.evaluation import Row
 from xentgym.eval.records import ITEMS
-from xentgym.files import read_json, read_json_lines, stored_settings
+from xentgym.files import read_json, read_json_lines
+from xentgym.folders import stored_settings
 from xentgym.play.trajectory import FORMAT
 from xentgym.seeds import digest
 

@@ -13,7 +13,8 @@ from xentgym.eval.compare.questions import bias_table, calibration, format_table
 from xentgym.eval.compare.scaling import beside_published, scaling_charts, scaling_table
 from xentgym.eval.pages import write_report
 from xentgym.eval.report import Table, canary_of
-from xentgym.files import check_resumable, stored_settings, write_json
+from xentgym.files import write_json
+from xentgym.folders import check_vacant, stored_settings
 from xentgym.play.trajectory import FORMAT
 
 
@@ -22,7 +23,7 @@ def compare(paths: Sequence[Path], folder: Path) -> list[Table]:
     if missing := [path for path in paths if not path.exists()]:
         raise XentgymError(f"there is nothing at {missing[0]}")
     if not stored_settings(folder, "compared"):  # an earlier comparison holds nothing of its own
-        check_resumable(folder, {}, {})
+        check_vacant(folder)
     files = {path: [] if (path / "config.json").exists() else score_files(path) for path in paths}
     players = read_players([path for path in paths if not files[path]])
     entries = [entry for own in files.values() for file in own for entry in read_entries(file)]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from xentgym.console import in_batches
+from xentgym.batches import in_batches
 from xentgym.envs.contract import Task
 from xentgym.eval.evaluation import Row, first_items, mismatched_scores, scores_of
 from xentgym.eval.report import canary_of

@@ -15,7 +15,7 @@ from xentgym.eval.seen import trained_on
 from xentgym.eval.subjects import describe
 from xentgym.eval.transfer.cells import Scores, policy_scores, top_scores
 from xentgym.eval.transfer.settings import StudySettings
-from xentgym.files import LOCK, locked, read_json, write_json
+from xentgym.files import locked, read_json, write_json
 from xentgym.play.policy import Policy
 from xentgym.seeds import digest
 
@@ -90,7 +90,7 @@ class Study:
 
     def _attempt(self, name: str, job: Callable[[], None]) -> bool:
         try:
-            with locked(self.folder / "locks" / f"{name}{LOCK}", self.folder):
+            with locked(self.folder / "locks" / f"{name}.lock", self.folder):
                 job()
         except BusyError:
             return False

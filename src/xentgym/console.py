@@ -1,16 +1,16 @@
 """What commands share: progress on standard error, and a user's mistake as one line."""
 
 import errno
+import gc
 import io
-import math
 import os
+import re
 import sys
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from functools import cache
-from typing import TYPE_CHECKING, NoReturn, TypeVar
+from typing import TYPE_CHECKING, NoReturn
 
-import regex
 from cyclopts import App, CycloptsError
 from rich.console import Console
 
@@ -20,10 +20,8 @@ from xentgym.errors import XentgymError, first_line
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_T = TypeVar("_T")
-
-_FULL_DISK = regex.compile("No space left on device|PytorchStreamWriter failed writing|unexpected pos ")
-_NO_MEMORY = regex.compile("out of memory|can't allocate memory")
+_FULL_DISK = re.compile("No space left on device|PytorchStreamWriter failed writing|unexpected pos ")
+_NO_MEMORY = re.compile("out of memory|can't allocate memory")
 
 # Stories and moves are shown as they are, never read as markup.
 stdout = Console(markup=False, emoji=False, highlight=False)
@@ -32,7 +30,7 @@ stderr = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 def printable(text: str) -> str:
     """Control characters as escapes, so that a story or a model can't drive the terminal."""
-    return regex.sub(r"(?![\n\t])[\p{Cc}\p{Cs}]", lambda match: ascii(match[0])[1:-1], text)
+    return re.sub(r"(?![\n\t])[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: ascii(match[0])[1:-1], text)
 
 
 def log(message: str) -> None:
@@ -52,40 +50,14 @@ def progress_bar() -> "Progress":
     )
 
 
-def in_batches(items: Sequence[int], at_once: int, description: str) -> Iterator[Sequence[int]]:
-    with progress_bar() as bar:
-        job = bar.add_task(description, total=len(items))
-        for start in range(0, len(items), at_once):
-            yield (batch := items[start : start + at_once])
-            bar.advance(job, len(batch))
-
-
-def share_out(
-    work: Callable[[Sequence[int]], list[_T]], items: Sequence[int], at_once: int, description: str
-) -> Iterator[list[_T]]:
-    """The work on the items, a batch for each process at a time. All get all the results, in order."""
-    for part in in_batches(items, at_once * ranks.count(), description):
-        own = part[ranks.own() * at_once :][:at_once]
-        yield [each for made in ranks.on_each(lambda: work(own) if own else []) for each in made]  # noqa: B023
-
-
-def unfinished(items: Sequence[int], done: Container[int], at_once: int) -> list[int]:
-    """Whole batches, as a result's last digits depend on its batch. The caller drops those that are done."""
-    batches = (items[start : start + at_once] for start in range(0, len(items), at_once))
-    return [item for batch in batches if not all(each in done for each in batch) for item in batch]
-
-
-def even_share(items: Sequence[int], at_once: int) -> int:
-    """A batch size that leaves no process idle."""
-    return max(1, min(at_once, math.ceil(len(items) / ranks.count())))
-
-
 def _fail(message: str, status: int = 2) -> NoReturn:
     stderr.print(printable(" ".join(message.split())), soft_wrap=True)
     sys.exit(status)
 
 
 def run_app(app: App, arguments: Sequence[str] | None = None) -> None:
+    if arguments is None:  # a process of its own: what it has imported need never be walked again
+        gc.freeze()
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a story may not fit the terminal's encoding

@@ -11,6 +11,10 @@ from urllib.parse import urlsplit
 
 from xentgym.errors import ModelError, first_line
 
+# A header: how many tokens at the start of each prompt need no log-probability. Other servers ignore it.
+UNSCORED = "Xentgym-Unscored"
+
+_Pair = tuple[tuple[int, ...], tuple[int, ...]]  # a context and a text
 _OPENAI = "api.openai.com"
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _ADDRESS = re.compile(r"(?i)https?://(?:[\w.-]+|\[[0-9a-f:]+\])(?::\d+)?(?:/[^?@\s]*)?")
@@ -59,12 +63,10 @@ class Endpoint:
         """The replies in order. A request that still fails after its retries raises an error."""
         return self._each(self._send, completions)
 
-    def echo(self, prompts: Sequence[Sequence[int]]) -> list[list[float]]:
-        """The log-probability of each prompt's tokens but the first."""
-        batches = [
-            prompts[start : start + _PROMPTS_A_REQUEST]
-            for start in range(0, len(prompts), _PROMPTS_A_REQUEST)
-        ]
+    def echo(self, pairs: Sequence[_Pair]) -> list[list[float]]:
+        """The log-probabilities of each text's tokens after its context. Neither may be empty."""
+        starts = range(0, len(pairs), _PROMPTS_A_REQUEST)
+        batches = [pairs[start : start + _PROMPTS_A_REQUEST] for start in starts]
         return [each for batch in self._each(self._echo, batches) for each in batch]
 
     def _each(self, send: Callable[[Any, Any], Any], requests: Sequence[Any]) -> list[Any]:
@@ -77,24 +79,18 @@ class Endpoint:
             finally:
                 pool.shutdown(cancel_futures=True)
 
-    def _echo(self, client: Any, prompts: Sequence[Sequence[int]]) -> list[list[float]]:
-        # Not every server takes a request for no new tokens.
-        made = client.completions.create(
-            model=self.model,
-            prompt=list(map(list, prompts)),
-            max_tokens=1,
-            echo=True,
-            logprobs=1,
-            temperature=0,
-        )
-        choices = sorted(made.choices, key=lambda choice: choice.index)
-        found = [
-            (getattr(choice.logprobs, "token_logprobs", None) or [])[1 : len(prompt)]
-            for choice, prompt in zip(choices, prompts, strict=True)
-        ]
-        for values, prompt in zip(found, prompts, strict=True):
-            if len(values) != len(prompt) - 1 or not all(v is not None and math.isfinite(v) for v in values):
+    def _echo(self, client: Any, pairs: Sequence[_Pair]) -> list[list[float]]:
+        body = {"model": self.model, "prompt": [context + text for context, text in pairs], "echo": True}
+        body |= {"logprobs": 1, "temperature": 0, "max_tokens": 1}  # not every server takes 0
+        headers = {UNSCORED: ",".join(str(len(context)) for context, _ in pairs)}
+        # As plain JSON, since the client's typed call spends long on each token.
+        made = client.post("/completions", body=body, options={"headers": headers}, cast_to=object)
+        choices, found = sorted(made["choices"], key=lambda choice: choice["index"]), []
+        for choice, (context, text) in zip(choices, pairs, strict=True):
+            values = ((choice.get("logprobs") or {}).get("token_logprobs") or [])[len(context) :][: len(text)]
+            if len(values) != len(text) or not all(v is not None and math.isfinite(v) for v in values):
                 raise ValueError("the server does not return its prompts' log-probabilities")
+            found.append(values)
         return found
 
     def _send(self, client: Any, completion: Completion) -> str:

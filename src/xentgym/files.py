@@ -14,8 +14,6 @@ from xentgym.errors import BusyError, XentgymError
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-LOCK = ".lock"  # in a folder that a command writes to
-
 _Model = TypeVar("_Model", bound="BaseModel")
 
 
@@ -75,6 +73,11 @@ def write_text(path: Path, text: str) -> None:
         draft.unlink(missing_ok=True)
         raise OSError(error.errno, error.strerror, str(path)) from error
     draft.replace(path)
+
+
+def with_nulls(value: Any) -> Any:
+    """In place of infinities, which JSON lacks. An impossible answer's log-probability is one."""
+    return json.loads(json.dumps(value), parse_constant=lambda _: None)
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -144,27 +147,6 @@ def validated(model: type[_Model], place: str, row: Any) -> _Model:
         field, *inner = fault["loc"] or ["the row"]
         where = f" (at {'.'.join(map(str, fault['loc']))})" if inner else ""
         raise XentgymError(f"{place}: `{field}`: {fault['msg'].lower()}{where}") from error
-
-
-def stored_settings(folder: Path, mark: str) -> dict[str, Any]:
-    """Empty unless the folder's config has the setting that marks one command's folders."""
-    stored = read_json(path) if (path := folder / "config.json").is_file() else None
-    return stored if isinstance(stored, dict) and mark in stored else {}
-
-
-def check_resumable(folder: Path, stored: dict[str, Any], config: dict[str, Any]) -> None:
-    """A folder must be new, or hold a run with these very settings."""
-    if stored:
-        # A setting that is unset is not recorded, so one that was dropped shows only among the stored.
-        for name, value in (dict.fromkeys(stored) | json.loads(json.dumps(config))).items():
-            if name != "versions" and stored.get(name) != value:
-                change = f"{name} was {stored.get(name)}, and is now {value}"
-                raise XentgymError(
-                    f"{folder} holds a run with other settings ({change if len(change) < 160 else name}); "
-                    "repeat its settings or choose another folder"
-                )
-    elif folder.is_file() or {entry.name for entry in folder.glob("*")} - {LOCK, ".config.json.part"}:
-        raise XentgymError(f"{folder} is in use but holds no run; choose another folder")
 
 
 def check_unused(path: Path) -> None:

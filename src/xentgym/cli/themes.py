@@ -11,7 +11,7 @@ from cyclopts.types import NonNegativeFloat, PositiveInt
 
 from xentgym.cli.options import JsonFlag
 from xentgym.console import log
-from xentgym.files import LOCK, check_resumable, locked, stored_settings, write_json
+from xentgym.folders import Folder
 
 if TYPE_CHECKING:
     from xentgym.envs.themes.pipeline import Model
@@ -48,23 +48,22 @@ def themes(
     from xentgym.play.policy import Ask
 
     config = {"format": 1, "writer": policy, "checker": checker or policy, "temperature": temperature}
-    config |= {"reply_tokens": reply_tokens, "seed": seed}
+    folder = Folder(out, "writer", config | {"reply_tokens": reply_tokens, "seed": seed})
 
     def model(name: str, heat: float, key: str) -> "Model":
         player = load_writer(name, heat, reply_tokens, concurrency, key)
 
         def reply(prompts: Sequence[tuple[str, int]]) -> list[str]:
             replies = player([Ask(Turn(prompt), number, 0) for prompt, number in prompts])
-            if not (out / "config.json").exists():  # only now, so that a wrong address can be corrected
-                write_json(out / "config.json", config)
+            folder.claim()
             return [each.text for each in replies]
 
         return reply
 
-    check_resumable(out, stored_settings(out, "writer"), config)
+    folder.check()
     writer = model(policy, temperature, "XENTGYM_API_KEY")
     grader = model(checker or policy, 0, "XENTGYM_GRADER_API_KEY" if checker else "XENTGYM_API_KEY")
-    with locked(out / LOCK, out):
+    with folder.held():
         tallies = make_puzzles(out, count, seed, writer, grader)
     stages = [{"stage": t.stage, "entered": t.entered, "dropped": dict(Counter(t.dropped))} for t in tallies]
     made = tallies[-1].entered - len(tallies[-1].dropped)

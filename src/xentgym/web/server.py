@@ -16,6 +16,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 
 from xentgym.console import log
+from xentgym.endpoint import UNSCORED
 from xentgym.envs.settings import EnvSettings
 from xentgym.errors import XentgymError
 from xentgym.eval.pages import STYLE
@@ -138,9 +139,9 @@ def build_app(folder: Path, policies: Sequence[str], settings: EnvSettings, loop
         return {"object": "list", "data": [{"id": judge.name, "object": "model"}]}
 
     @app.post("/v1/completions")
-    def completions(request: Echo) -> Response:
+    def completions(body: Echo, request: Request) -> Response:
         with busy:
-            return _json(echo(judge, request))
+            return _json(echo(judge, body, request.headers.get(UNSCORED)))
 
     return app
 
