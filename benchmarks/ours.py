@@ -28,6 +28,7 @@ def moves(game: str, plays: Plays, width: int) -> Timing:
     envs.step(["a warm-up"] * width)
     judge = envs.task.judge
     judge.forget()
+    before = product_rate()
     scores, terms, started = [], set(), time.perf_counter()
     for start in range(0, len(plays), width):
         stories, actions = zip(*plays[start : start + width], strict=True)
@@ -35,7 +36,9 @@ def moves(game: str, plays: Plays, width: int) -> Timing:
         scores += sum(envs.step(turn)[1] for turn in zip(*actions, strict=True)).tolist()
         terms.update(term for env in envs.envs for term in env.episode.answers)
     seconds = time.perf_counter() - started
-    return Timing(len(plays) / seconds, scores, _operations(judge, terms) / seconds)
+    return Timing(
+        len(plays) / seconds, scores, _operations(judge, terms) / seconds, max(before, product_rate())
+    )
 
 
 def _operations(judge: Judge, terms: set[Term]) -> float:

@@ -59,6 +59,14 @@ def apart(work: Callable[..., Any], *arguments: Any) -> Any:
         return pool.submit(work, *arguments).result()
 
 
+def product_share(timings: list[Timing]) -> str:
+    if not timings[0].operations:
+        return ""
+    shares = [each.operations / each.most_operations for each in timings]
+    best = statistics.median(each.most_operations for each in timings) / 1e9
+    return f"{statistics.median(shares):.0%} ({min(shares):.0%} to {max(shares):.0%}) of {best:.0f} GFLOP/s"
+
+
 def main(*works: Work, repeats: int = 3) -> None:
     """Print the median rates, and the range of the ratio over the repeats."""
     print(
@@ -75,8 +83,7 @@ def main(*works: Work, repeats: int = 3) -> None:
             own_peak, peer_peak = (max(run[side][1] for run in runs) for side in (0, 1))
             ratios = [own.rate / other.rate for (own, _), (other, _) in runs]
             ratio = f"{own_rate / peer_rate:.1f} ({min(ratios):.1f} to {max(ratios):.1f})"
-            operations, best = statistics.median(own.operations for (own, _), _ in runs), ours.product_rate()
-            share = f"{operations / best:.0%} of {best / 1e9:.0f} GFLOP/s" if operations else ""
+            share = product_share([own for (own, _), _ in runs])
             rates = f"{own_rate:.1f} | {peer_rate:.2f} | {ratio}"
             print(f"| {name} | {rates} | {share} | {own_peak:.1f} / {peer_peak:.1f} |", flush=True)
 

@@ -20,6 +20,7 @@ class Timing:
     rate: float  # a second
     scores: list[float] = field(default_factory=list)  # which the other side must match
     operations: float = 0.0  # of the matrix products that the work needs, a second
+    most_operations: float = 0.0  # the machine's best, just before or just after
 
 
 def plays(game: str, maps: int, moves_a_map: int) -> Plays:
