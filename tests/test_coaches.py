@@ -64,7 +64,8 @@ def test_grading_scores_each_move_once_and_changes_no_reward(settings, monkeypat
     trainer = build(PPO, settings)
     trainer.tasks[0].judge.forget()
     monkeypatch.setattr(
-        "xentgym.lm.scoring.score", lambda model, pairs: scored.extend(pairs) or score(model, pairs)
+        "xentgym.lm.scoring.score",
+        lambda model, pairs, store: scored.extend(pairs) or score(model, pairs, store),
     )
     hinted = trainer._play(maps)
     assert [t.score for t in hinted] == pytest.approx([t.score for t in plain], abs=1e-3)

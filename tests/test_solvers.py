@@ -118,7 +118,9 @@ def test_the_cost_counts_every_pass_through_the_judge(solver, budget, tiny, monk
     task, spent = make_task("Condense", judge=tiny, story_tokens=12), []
 
     def counting(function, price):
-        return lambda model, pairs: (spent.append(price * len(set(pairs))), function(model, pairs))[1]
+        return lambda model, pairs, *more: (
+            spent.append(price * len(set(pairs))) or function(model, pairs, *more)
+        )
 
     monkeypatch.setattr("xentgym.lm.scoring.score", counting(score, 1))
     monkeypatch.setattr("xentgym.lm.gradients.score_with_slopes", counting(score_with_slopes, 2))
