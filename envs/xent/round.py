@@ -44,6 +44,11 @@ class Payment:
     player: str
     amount: Amount
 
+    @property
+    def signs(self) -> dict[str, int]:
+        """What black or white is paid, the other loses."""
+        return {self.player: 1} | ({RIVALS[self.player]: -1} if self.player in RIVALS else {})
+
 
 @dataclass
 class Round:
@@ -132,10 +137,7 @@ class Round:
 
     def amount(self, player: str) -> Amount:
         """All that the player has been paid."""
-        signs = {player: 1, RIVALS.get(player): -1}
-        return sum(
-            (each.amount * signs[each.player] for each in self.payments if each.player in signs), Amount()
-        )
+        return sum((p.amount * p.signs[player] for p in self.payments if player in p.signs), Amount())
 
     def requests(self, answers: Answers) -> list[Term]:
         terms = [term for payment in self.payments for term in payment.amount.unanswered(answers)]
@@ -163,9 +165,8 @@ class Round:
         scores = dict.fromkeys(self.map.program.players, 0.0)
         for payment in self.payments:
             bits = payment.amount.bits(answers)
-            scores[payment.player] += bits
-            if payment.player in RIVALS:
-                scores[RIVALS[payment.player]] -= bits
+            for player, sign in payment.signs.items():
+                scores[player] += sign * bits
         return scores
 
     def _evaluate(self, scope: Scope) -> list[Any]:

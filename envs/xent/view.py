@@ -9,7 +9,7 @@ from xentgym.envs.xent.briefing import briefing, in_words
 from xentgym.envs.xent.functions import as_words, plain
 from xentgym.envs.xent.program import Ensure
 from xentgym.envs.xent.round import MOST_REJECTIONS, Move, Round
-from xentgym.envs.xent.values import ALL_SEEING, RIVALS, Stored, Text
+from xentgym.envs.xent.values import ALL_SEEING, Stored, Text
 from xentgym.rewards.amount import Answers
 
 
@@ -48,7 +48,7 @@ def results(rounds: list[Round], player: str, answers: Answers) -> list[str]:
     known = {plain(value) for _, value in visible(last, player)}
     known.update(move.text for move in last.moves if move.player == player)
     for payment in last.payments:
-        sign = {player: 1, RIVALS.get(player): -1}.get(payment.player)
+        sign = payment.signs.get(player)
         for term, bits in (payment.amount * sign).bits_by_token(answers).items() if sign else ():
             if len(bits) and (player in ALL_SEEING or term.text in known):
                 tokens = zip(last.map.judge.scored_tokens(term), bits, strict=True)
